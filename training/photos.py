@@ -1,0 +1,32 @@
+"""A folder of ordinary photos, held in memory for training."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+ENDINGS = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff"}
+
+
+def load_photos(folder: Path, short_side: int) -> list[Tensor]:
+    """Every photo under `folder` as upright (3, h, w) 8-bit sRGB with that short side."""
+    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in ENDINGS)
+    if not paths:
+        raise SystemExit(f"{folder} holds no photos ({', '.join(sorted(ENDINGS))}).")
+    return [_load(path, short_side) for path in paths]
+
+
+def random_crop(image: Tensor, side: int, rng: np.random.Generator) -> Tensor:
+    """A square of a (..., h, w) image, mirrored half of the time."""
+    top, left = (int(rng.integers(length - side + 1)) for length in image.shape[-2:])
+    crop = image[..., top : top + side, left : left + side]
+    return crop.flip(-1) if rng.random() < 0.5 else crop
+
+
+def _load(path: Path, short_side: int) -> Tensor:
+    with Image.open(path) as stored:
+        photo = ImageOps.exif_transpose(stored).convert("RGB")
+    photo = ImageOps.cover(photo, (short_side, short_side), Image.Resampling.HAMMING)
+    return torch.from_numpy(np.array(photo)).permute(2, 0, 1)
