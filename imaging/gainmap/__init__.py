@@ -1,0 +1,1 @@
+"""Gain maps: a small picture that says how much brighter each part of a photo really was."""

@@ -1,0 +1,129 @@
+"""EXIF and XMP: reading them, and choosing what an output keeps."""
+
+import struct
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from PIL import Image
+from PIL.ExifTags import IFD
+from PIL.ExifTags import Base as Tag
+
+from imaging import xmp
+
+Policy = Literal["safe", "all", "none"]
+Tags = dict[int, Any]
+
+EXIF_PREFIX = b"Exif\0\0"
+# What Pillow raises for a directory or a value that breaks the TIFF rules.
+_MALFORMED = (SyntaxError, ValueError, TypeError, KeyError, OSError, AttributeError, struct.error)
+
+
+def _tags(names: str) -> frozenset[int]:
+    return frozenset(Tag[name] for name in names.split())
+
+
+# Lists of what may stay, since a location can hide in any free text or maker's note.
+_SAFE_MAIN = _tags("Make Model Software DateTime Artist Copyright XResolution YResolution")
+_SAFE_MAIN |= _tags("ResolutionUnit")
+_SAFE_CAPTURE = _tags(
+    """ExifVersion DateTimeOriginal DateTimeDigitized OffsetTime OffsetTimeOriginal
+    OffsetTimeDigitized SubsecTime SubsecTimeOriginal SubsecTimeDigitized ExposureTime FNumber
+    ExposureProgram ExposureMode ExposureBiasValue ISOSpeedRatings SensitivityType ISOSpeed
+    RecommendedExposureIndex ShutterSpeedValue ApertureValue MaxApertureValue BrightnessValue
+    SubjectDistance MeteringMode LightSource Flash WhiteBalance FocalLength FocalLengthIn35mmFilm
+    DigitalZoomRatio SceneCaptureType LensSpecification LensMake LensModel"""
+)
+# The main directory's other tags describe the stored pixels, which an output replaces.
+_DESCRIPTIVE_MAIN = _SAFE_MAIN | _tags(
+    """ImageDescription DocumentName HostComputer Rating RatingPercent XPTitle XPComment XPAuthor
+    XPKeywords XPSubject"""
+)
+_STALE_CAPTURE = _tags("ExifImageWidth ExifImageHeight ExifInteroperabilityOffset ColorSpace Gamma")
+
+
+def _only(tags: Mapping[int, Any], allowed: frozenset[int]) -> Tags:
+    return {tag: value for tag, value in tags.items() if tag in allowed}
+
+
+@dataclass(frozen=True)
+class Metadata:
+    main: Tags = field(default_factory=dict)
+    capture: Tags = field(default_factory=dict)
+    gps: Tags = field(default_factory=dict)
+    xmp: bytes = b""
+    orientation: int = 1
+    adobe_rgb: bool = False
+    """Cameras mark Adobe RGB in EXIF and embed no profile."""
+
+    @classmethod
+    def parse(cls, exif: bytes = b"", packet: bytes = b"") -> "Metadata":
+        """Broken EXIF is common and spoils no pixel, so whatever can be read of it is used."""
+        tags = Image.Exif()
+        main: Tags = {}
+        capture: Tags = {}
+        gps: Tags = {}
+        interop: Tags = {}
+        with warnings.catch_warnings(action="ignore"), suppress(*_MALFORMED):
+            tags.load(exif)
+            main = dict(tags)
+            capture = dict(tags.get_ifd(IFD.Exif))
+            gps = dict(tags.get_ifd(IFD.GPSInfo))
+            interop = tags.get_ifd(IFD.Interop)
+        orientation = main.get(Tag.Orientation, 1)
+        return cls(
+            _only(main, _DESCRIPTIVE_MAIN),
+            {tag: value for tag, value in capture.items() if tag not in _STALE_CAPTURE},
+            gps,
+            packet,
+            int(orientation) if orientation in range(1, 9) else 1,
+            interop.get(Tag.InteropIndex) == "R03",
+        )
+
+    def for_output(self, policy: Policy) -> "Metadata":
+        """What an upright output keeps under `policy`."""
+        if policy == "none":
+            return Metadata()
+        if policy == "all":
+            return replace(self, xmp=xmp.without_stale(self.xmp), orientation=1, adobe_rgb=False)
+        return Metadata(
+            _only(self.main, _SAFE_MAIN),
+            _only(self.capture, _SAFE_CAPTURE),
+            xmp=xmp.safe_part(self.xmp),
+        )
+
+    def directory(self) -> Tags:
+        """The main TIFF directory, with the others nested in it."""
+        main, capture = _writable(self.main), _writable(self.capture, IFD.Exif)
+        if self.orientation != 1:
+            main[Tag.Orientation] = self.orientation
+        if self.adobe_rgb:
+            capture |= {Tag.ColorSpace: 0xFFFF, IFD.Interop: {Tag.InteropIndex: "R03"}}
+        nested: Tags = {IFD.Exif: capture, IFD.GPSInfo: _writable(self.gps, IFD.GPSInfo)}
+        return main | {tag: tags for tag, tags in nested.items() if tags}
+
+    def exif(self) -> bytes:
+        """The tags as a TIFF structure with no prefix; empty if there are none."""
+        tags = self.directory()
+        return _serialise(tags) if tags else b""
+
+
+def _serialise(tags: Tags) -> bytes:
+    exif = Image.Exif()
+    exif.update(tags)
+    return exif.tobytes().removeprefix(EXIF_PREFIX)
+
+
+def _writable(tags: Tags, directory: int | None = None) -> Tags:
+    """Leaves out values of the wrong type for their tag, which Pillow reads but cannot write."""
+    kept = {}
+    for tag, value in tags.items():
+        # Pillow reads text as Latin-1 and would write all but ASCII as question marks.
+        if isinstance(value, str) and not value.isascii():
+            value = value.encode("latin-1", "replace")
+        with warnings.catch_warnings(action="ignore"), suppress(*_MALFORMED):
+            _serialise({directory: {tag: value}} if directory else {tag: value})
+            kept[tag] = value
+    return kept

@@ -1,0 +1,142 @@
+"""Images whose rows are made on demand, so that nobody holds a full-size float32 copy."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Samples = NDArray[Any]
+T = TypeVar("T")
+
+# Small enough that a strip stays in cache, large enough that Python's share of the time is slight.
+STRIP_PIXELS = 96_000
+_MAX_THREADS = 8
+# The matrix that averages rows is dense, so its cost grows with the rows made at once.
+_RESIZE_ROWS = 16
+
+_thread = threading.local()
+
+
+def thread_count() -> int:
+    """How many threads the strip loop and the codecs use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MAX_THREADS)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), "strip", lambda: setattr(_thread, "pooled", True))
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _spans(start: int, stop: int, step: int) -> list[slice]:
+    return [slice(top, min(top + step, stop)) for top in range(start, stop, step)]
+
+
+class Raster:
+    """An upright image in linear BT.709 light.
+
+    `rows` gets a slice with both ends inside the image and returns those rows as a fresh,
+    contiguous float32 array of shape (h, width, 3). It is called from several threads at once.
+    """
+
+    def __init__(self, width: int, height: int, rows: Callable[[slice], Floats]) -> None:
+        self.width = width
+        self.height = height
+        self.strip_height = max(1, STRIP_PIXELS // width)
+        self._rows = rows
+
+    @classmethod
+    def of(cls, array: Samples) -> "Raster":
+        height, width = array.shape[:2]
+        return cls(width, height, lambda rows: np.array(array[rows], np.float32, order="C"))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    def rows(self, rows: slice) -> Floats:
+        start, stop, _ = rows.indices(self.height)
+        return self._rows(slice(start, stop))
+
+    def each_strip(self, visit: Callable[[Floats, slice], T], height: int = 0) -> list[T]:
+        """Call `visit(strip, rows)` on every strip, in parallel, and list the results in order."""
+        spans = _spans(0, self.height, height or self.strip_height)
+
+        def run(rows: slice) -> T:
+            return visit(self._rows(rows), rows)
+
+        # A pool thread that waited for its own pool could wait for ever.
+        if len(spans) == 1 or getattr(_thread, "pooled", False):
+            return [run(rows) for rows in spans]
+        return list(_pool().map(run, spans))
+
+    def collect(self, convert: Callable[[Floats, slice], Samples], into: Samples) -> Samples:
+        """Fill the rows of `into` with `convert(strip, rows)`."""
+        self.each_strip(lambda strip, rows: np.copyto(into[rows], convert(strip, rows)))
+        return into
+
+    def array(self) -> Floats:
+        return self.collect(lambda strip, _: strip, np.empty((self.height, self.width, 3), "f4"))
+
+    def held(self) -> "Raster":
+        """The same image computed once and kept: for a small one that is read again."""
+        return Raster.of(self.array())
+
+    def mapped(self, change: Callable[[Floats, slice], Floats]) -> "Raster":
+        """This image with `change(strip, rows)` applied, which may overwrite the strip."""
+        changed = Raster(self.width, self.height, lambda rows: change(self._rows(rows), rows))
+        changed.strip_height = self.strip_height
+        return changed
+
+    def fitted(self, max_size: int | None) -> "Raster":
+        """This image, shrunk if need be until its longer side is at most `max_size`."""
+        scale = min(1.0, max_size / max(self.size)) if max_size else 1.0
+        return self.resized(max(1, round(self.width * scale)), max(1, round(self.height * scale)))
+
+    def resized(self, width: int, height: int) -> "Raster":
+        """The area average at another size, computed each time its rows are asked for."""
+        if (width, height) == self.size:
+            return self
+        ratio = self.height / height
+        step = int(np.clip(self.strip_height / ratio, 1, _RESIZE_ROWS))
+
+        def rows(wanted: slice) -> Floats:
+            parts = [
+                cv2.resize(
+                    self._average_rows(span, ratio),
+                    (width, span.stop - span.start),
+                    interpolation=cv2.INTER_AREA,
+                )
+                for span in _spans(wanted.start, wanted.stop, step)
+            ]
+            return np.concatenate(parts, dtype=np.float32)
+
+        smaller = Raster(width, height, rows)
+        smaller.strip_height = min(smaller.strip_height, 4 * step)
+        return smaller
+
+    def _average_rows(self, wanted: slice, ratio: float) -> Floats:
+        """Rows of this image at 1/`ratio` of its height, and its full width."""
+        edges = np.arange(wanted.start, wanted.stop + 1)[:, None] * ratio
+        first, last = int(edges[0, 0]), min(int(np.ceil(edges[-1, 0])), self.height)
+
+        def share(span: slice) -> Floats:
+            covered = np.clip(edges - np.arange(span.start, span.stop), 0, 1)
+            weights = (np.diff(covered, axis=0) / ratio).astype(np.float32)
+            return weights @ self._rows(span).reshape(span.stop - span.start, -1)
+
+        head, *rest = _spans(first, last, self.strip_height + 2)
+        total = share(head)
+        for span in rest:
+            total += share(span)
+        return total.reshape(-1, self.width, 3)
