@@ -19,3 +19,15 @@ def _blur_matrix(length: int, sigma: float, radius: int, like: Tensor) -> Tensor
     sources = (torch.arange(length, device=like.device)[:, None] + offsets) % period
     sources = torch.minimum(sources, period - sources)
     return like.new_zeros(length, length).scatter_add_(1, sources, taps.expand(length, -1))
+
+
+def local_line(x: Tensor, y: Tensor, sigma: float, eps: float, prior: Tensor | float = 0) -> tuple[Tensor, Tensor]:
+    """Slope and offset of y against x around each pixel: a guided filter (He et al. 2013).
+
+    Where x varies by less than sqrt(eps), the slope tends to `prior`.
+    """
+    mean_x, mean_y, mean_xx, mean_xy = gaussian_blur(torch.stack([x, y, x * x, x * y]), sigma)
+    variance = (mean_xx - mean_x * mean_x).clamp_min(0)
+    slope = (mean_xy - mean_x * mean_y + eps * prior) / (variance + eps)
+    slope, offset = gaussian_blur(torch.stack([slope, mean_y - slope * mean_x]), sigma)
+    return slope, offset

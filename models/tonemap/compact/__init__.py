@@ -1,0 +1,1 @@
+"""The default backbone: the method on luma in pixel space, small enough for a CPU."""

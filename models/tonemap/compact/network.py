@@ -1,0 +1,146 @@
+"""The dual-control network: a generation branch, and a control branch that steers its decoder."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from diffusers.models.embeddings import TimestepEmbedding, get_timestep_embedding
+from diffusers.models.resnet import Downsample2D, ResnetBlock2D
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, pixel_shuffle, silu
+
+Hints = Literal["two-scales", "one-scale", "mscn-only"]
+
+TIME_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`widths` are the channels at 1/2, 1/4, ... of a tile's side. `hints` is for ablations."""
+
+    widths: tuple[int, ...] = (16, 32, 48, 64)
+    hints: Hints = "two-scales"
+
+
+def _block(width_in: int, width_out: int) -> ResnetBlock2D:
+    return ResnetBlock2D(
+        in_channels=width_in, out_channels=width_out, temb_channels=TIME_WIDTH, groups=4
+    )
+
+
+def _halving(width_in: int, width_out: int) -> nn.Conv2d:
+    return nn.Conv2d(width_in, width_out, kernel_size=4, stride=2, padding=1)
+
+
+def _zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+    """An untrained control branch must leave the generation branch as it is."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class Encoder(nn.Module):
+    def __init__(self, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stem = _halving(1, widths[0])
+        self.blocks = nn.ModuleList(_block(width, width) for width in widths)
+        self.downs = nn.ModuleList(
+            Downsample2D(finer, use_conv=True, out_channels=coarser, name="op")
+            for finer, coarser in pairwise(widths)
+        )
+
+    def forward(self, z: Tensor, time: Tensor) -> list[Tensor]:
+        return self.descend([self.blocks[0](self.stem(z), time)], time)
+
+    def descend(self, features: list[Tensor], time: Tensor) -> list[Tensor]:
+        """Add the scales below those that `features` already has."""
+        for scale in range(len(features), len(self.blocks)):
+            features.append(self.blocks[scale](self.downs[scale - 1](features[-1]), time))
+        return features
+
+
+class GenerationBranch(nn.Module):
+    """An unconditional U-Net. It is trained first, and frozen while the control branch learns."""
+
+    def __init__(self, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.time = TimestepEmbedding(TIME_WIDTH, TIME_WIDTH)
+        self.encoder = Encoder(widths)
+        self.ups = nn.ModuleList(nn.Conv2d(coarser, finer, 1) for finer, coarser in pairwise(widths))
+        self.blocks = nn.ModuleList(_block(width, width) for width in widths)
+        self.head = nn.Conv2d(widths[0], 4, 3, padding=1)
+
+    def embed(self, t: Tensor) -> Tensor:
+        time: Tensor = self.time(get_timestep_embedding(t, TIME_WIDTH).to(self.head.weight.dtype))
+        return time
+
+    def forward(self, z: Tensor, time: Tensor, residuals: list[Tensor] | None = None) -> Tensor:
+        skips = self.encoder(z, time)
+        if residuals is not None:
+            skips = [skip + residual for skip, residual in zip(skips, residuals, strict=True)]
+        h = self.blocks[-1](skips[-1], time)
+        for scale in reversed(range(len(self.ups))):
+            h = self.blocks[scale](skips[scale] + _doubled(self.ups[scale](h)), time)
+        return pixel_shuffle(self.head(h), 2)
+
+
+class ControlBranch(nn.Module):
+    """A copy of the encoder. MSCN enters at its finest scale, and blurred luma one scale down."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        fine, second = shape.widths[:2]
+        self.hints = shape.hints
+        self.encoder = Encoder(shape.widths)
+        self.mscn = nn.Sequential(
+            _halving(2 if shape.hints == "one-scale" else 1, fine),
+            nn.SiLU(),
+            nn.Conv2d(fine, fine, 3, padding=1),
+        )
+        self.luma = nn.Sequential(_halving(1, 8), nn.SiLU(), _halving(8, fine))
+        self.join = nn.Conv2d(second + fine, second, 1)
+        # A frozen decoder this small cannot carry context to the fine scales by itself.
+        self.ups = nn.ModuleList(
+            nn.Conv2d(coarser, finer, 1) for finer, coarser in pairwise(shape.widths)
+        )
+        self.outputs = nn.ModuleList(
+            _zeroed(nn.Conv2d(width, width, 3, padding=1)) for width in shape.widths
+        )
+
+    def embed(self, mscn: Tensor, luma: Tensor) -> tuple[Tensor, Tensor]:
+        """The hints' features, which are the same at every step."""
+        centred = 4 * luma - 2
+        fine = self.mscn(2 * (torch.cat([mscn, luma], 1) if self.hints == "one-scale" else mscn))
+        return fine, self.luma(centred if self.hints == "two-scales" else torch.zeros_like(luma))
+
+    def forward(self, z: Tensor, time: Tensor, hints: tuple[Tensor, Tensor]) -> list[Tensor]:
+        mscn, luma = hints
+        encoder = self.encoder
+        finest = encoder.blocks[0](encoder.stem(z) + mscn, time)
+        joined = self.join(torch.cat([encoder.downs[0](finest), luma], 1))
+        features = encoder.descend([finest, encoder.blocks[1](joined, time)], time)
+        for scale in reversed(range(len(self.ups))):
+            features[scale] = features[scale] + _doubled(self.ups[scale](features[scale + 1]))
+        return [output(silu(h)) for output, h in zip(self.outputs, features, strict=True)]
+
+
+class DualControlNetwork(nn.Module):
+    """Predicts the velocity v = sqrt(alpha) eps - sqrt(1 - alpha) x0 (Salimans and Ho 2022)."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.generation = GenerationBranch(shape.widths)
+        self.control = ControlBranch(shape)
+
+    def forward(self, z: Tensor, t: Tensor, hints: tuple[Tensor, Tensor] | None) -> Tensor:
+        time = self.generation.embed(t)
+        residuals = None if hints is None else self.control(z, time, hints)
+        velocity: Tensor = self.generation(z, time, residuals)
+        return velocity
+
+
+def _doubled(features: Tensor) -> Tensor:
+    doubled: Tensor = interpolate(features, scale_factor=2, mode="bilinear")
+    return doubled

@@ -1,0 +1,1 @@
+"""Training the tone mappers, on ordinary photos only."""

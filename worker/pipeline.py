@@ -1,0 +1,196 @@
+"""Bytes and options in, bytes out: what the worker and the local commands both run."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from imaging.errors import AlreadyHdrError, ImageError
+from imaging.picture import Encoded, Picture
+from imaging.raster import Floats, Raster
+from imaging.reading import read
+from imaging.writing import write_hdr, write_sdr, write_ultrahdr
+from jobs.options import InverseOptions, Options, TonemapOptions
+from models.device import best_device
+from models.enlarge import size_within
+from models.inverse import InverseToneMapper
+from models.tonemap.compact.backbone import CompactBackbone
+from models.tonemap.infrared import fuse, infrared_gain
+from models.tonemap.mapper import Controls, ToneMapper
+
+LINEAR_FORMATS = {"exr", "hdr", "tiff"}
+GAIN_MAP_PIXELS = 1_000_000
+# Shares of a job's progress at which each stage ends.
+DECODED, MODELLED = 0.1, 0.7
+
+StripFunction = Callable[[Tensor, slice, int], Tensor]
+
+
+@dataclass(frozen=True)
+class Exposure:
+    name: str
+    stops: float
+    image: Encoded
+
+
+@dataclass(frozen=True)
+class Outcome:
+    image: Encoded
+    model_version: str
+    used_gain_map: bool
+    seconds: dict[str, float]
+    stack: list[Exposure] = field(default_factory=list)
+
+
+class Stages:
+    """Times a job's stages and reports its progress. An exception from the report stops the job."""
+
+    def __init__(self, on_progress: Callable[[float], None]) -> None:
+        self.report = on_progress
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def stage(self, name: str, ends_at: float) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - began
+        self.report(ends_at)
+
+
+class Pipeline:
+    def __init__(
+        self, model: str, tone_mapper: ToneMapper, inverse: InverseToneMapper | None = None
+    ) -> None:
+        self.tone_mapper = tone_mapper
+        self.inverse = inverse
+        self.device = str(tone_mapper.backbone.device)
+        self.versions = {model: tone_mapper.backbone.version}
+        if inverse:
+            self.versions["inverse"] = inverse.version
+
+    @classmethod
+    def load(
+        cls, model: str = "compact", source: str | None = None, *, exact: bool = False
+    ) -> "Pipeline":
+        """`compact` loads both bundled models. `source` and `exact` are for `sd15`."""
+        device = best_device()
+        if model == "compact":
+            return cls(model, ToneMapper(CompactBackbone(device)), InverseToneMapper.load(device))
+        from models.tonemap import sd15
+
+        return cls(model, ToneMapper(sd15.load(source or "", device, exact=exact)))
+
+    def warm_up(self) -> None:
+        """Run each job once, so that the first real one is as fast as the rest."""
+        ramp = np.linspace(0, 1, 48 * 64 * 3, dtype=np.float32).reshape(48, 64, 3)
+        light = Raster.of(ramp)
+        photo = write_sdr(light, "jpeg", Picture(light)).data
+        self.run(photo, TonemapOptions(steps=2))
+        if self.inverse:
+            self.run(photo, InverseOptions())
+
+    @torch.inference_mode()
+    def run(
+        self,
+        data: bytes,
+        options: Options,
+        *,
+        nir: bytes | None = None,
+        max_pixels: int = 200_000_000,
+        on_progress: Callable[[float], None] = lambda _: None,
+    ) -> Outcome:
+        stages = Stages(on_progress)
+        with stages.stage("decode", DECODED):
+            layer = options.layer if isinstance(options, TonemapOptions) else None
+            picture = read(data, layer=layer, max_pixels=max_pixels)
+            infrared = None if nir is None else read(nir, max_pixels=max_pixels).light
+        if isinstance(options, TonemapOptions):
+            return self._tonemap(picture, infrared, options, stages)
+        return self._inverse_tonemap(picture, options, stages)
+
+    def _tonemap(
+        self, picture: Picture, infrared: Raster | None, options: TonemapOptions, stages: Stages
+    ) -> Outcome:
+        backbone = self.tone_mapper.backbone
+        controls = Controls(
+            options.exposure, options.detail, options.saturation, options.steps, options.seed
+        )
+        with stages.stage("model", MODELLED):
+            scene = picture.light if infrared is None else self._fused(picture.light, infrared)
+            tone_map = self.tone_mapper(
+                self._reduced(scene, backbone.working_size(*scene.size)),
+                scene.size,
+                controls,
+                lambda share: stages.report(DECODED + share * (MODELLED - DECODED)),
+            )
+        with stages.stage("encode", 1):
+            shown = self._mapped(scene.fitted(options.max_size), tone_map.apply)
+            image = write_sdr(
+                shown, options.format, picture, quality=options.quality, metadata=options.metadata
+            )
+        return Outcome(image, backbone.version, picture.has_gain_map, stages.seconds)
+
+    def _inverse_tonemap(
+        self, picture: Picture, options: InverseOptions, stages: Stages
+    ) -> Outcome:
+        if self.inverse is None:
+            raise RuntimeError("This worker holds no inverse tone mapper.")
+        if picture.base is None:
+            raise AlreadyHdrError
+        photo = picture.base.fitted(options.max_size)
+        with stages.stage("model", MODELLED):
+            small = photo
+            if options.format == "ultrahdr":
+                small = photo.resized(*size_within(*photo.size, GAIN_MAP_PIXELS)).held()
+            source = small if options.max_size is None else picture.base
+            expansion = self.inverse(self._reduced(source, self.inverse.working_size(*photo.size)))
+
+        def display(strip: Tensor, rows: slice, height: int) -> Tensor:
+            return expansion.display(strip, rows, height, options.headroom)
+
+        with stages.stage("encode", 1):
+            if picture.has_gain_map:
+                light = picture.light.resized(*small.size)
+            else:
+                linear = options.format in LINEAR_FORMATS
+                light = self._mapped(small, expansion.scene if linear else display)
+            quality, metadata = options.quality, options.metadata
+            if options.format == "ultrahdr":
+                image = write_ultrahdr(photo, small, light, picture, headroom=options.headroom, quality=quality, metadata=metadata)
+            else:
+                image = write_hdr(light, options.format, picture, quality=quality, metadata=metadata)
+            stack = [
+                Exposure(x.name, x.stops, write_sdr(self._mapped(photo, x.render), "jpeg", picture, quality=quality, metadata=metadata))
+                for x in (expansion.exposures if options.stack else [])
+            ]
+        return Outcome(image, self.inverse.version, picture.has_gain_map, stages.seconds, stack)
+
+    def _fused(self, visible: Raster, infrared: Raster) -> Raster:
+        if infrared.size != visible.size:
+            raise ImageError(
+                f"The near-infrared image is {infrared.width}x{infrared.height} and the visible "
+                f"one {visible.width}x{visible.height}. They must be aligned and of one size."
+            )
+        gain = infrared_gain(*(self._reduced(image, (64, 64)) for image in (visible, infrared)))
+        return self._mapped(
+            visible, lambda strip, rows, _: fuse(strip, self._tensor(infrared.rows(rows)), gain)
+        )
+
+    def _reduced(self, image: Raster, size: tuple[int, int]) -> Tensor:
+        width, height = map(min, size, image.size)
+        return self._tensor(image.resized(width, height).array())
+
+    def _mapped(self, image: Raster, function: StripFunction) -> Raster:
+        # Strips run on other threads, and inference mode belongs to a thread.
+        @torch.inference_mode()
+        def change(strip: Floats, rows: slice) -> Floats:
+            return function(self._tensor(strip), rows, image.height).cpu().numpy()
+
+        return image.mapped(change)
+
+    def _tensor(self, array: Floats) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
