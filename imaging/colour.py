@@ -100,19 +100,21 @@ class Space:
 
     curves: tuple[Curve, ...]
     to_bt709: Values
+    narrow_range: bool = False
+    """Black is at 16 and white at 235, scaled up to the samples' depth."""
 
     @classmethod
     def of(cls, primaries: Primaries, curve: Curve) -> "Space":
         return cls((curve,), primaries.to_bt709())
 
     @classmethod
-    def from_cicp(cls, primaries: int, curve: int) -> "Space":
+    def from_cicp(cls, primaries: int, curve: int, narrow_range: bool = False) -> "Space":
         if primaries not in CICP_PRIMARIES or curve not in CICP_CURVES:
             raise ImageError(
                 f"The image's colour tags (primaries {primaries}, transfer {curve}) are not "
                 "supported. Export it as sRGB, Display P3, or BT.2020 with PQ or HLG."
             )
-        return cls.of(CICP_PRIMARIES[primaries], CICP_CURVES[curve])
+        return cls((CICP_CURVES[curve],), CICP_PRIMARIES[primaries].to_bt709(), narrow_range)
 
     @property
     def hdr(self) -> bool:

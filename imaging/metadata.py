@@ -17,6 +17,7 @@ Policy = Literal["safe", "all", "none"]
 Tags = dict[int, Any]
 
 EXIF_PREFIX = b"Exif\0\0"
+_IPTC_BYLINE, _IPTC_COPYRIGHT = b"\x1c\x02\x50", b"\x1c\x02\x74"
 # What Pillow raises for a directory or a value that breaks the TIFF rules.
 _MALFORMED = (SyntaxError, ValueError, TypeError, KeyError, OSError, AttributeError, struct.error)
 
@@ -59,7 +60,7 @@ class Metadata:
     """Cameras mark Adobe RGB in EXIF and embed no profile."""
 
     @classmethod
-    def parse(cls, exif: bytes = b"", packet: bytes = b"") -> "Metadata":
+    def parse(cls, exif: bytes = b"", packet: bytes = b"", iptc: bytes = b"") -> "Metadata":
         """Broken EXIF is common and spoils no pixel, so whatever can be read of it is used."""
         tags = Image.Exif()
         main: Tags = {}
@@ -80,7 +81,15 @@ class Metadata:
             packet,
             int(orientation) if orientation in range(1, 9) else 1,
             interop.get(Tag.InteropIndex) == "R03",
-        )
+        ).credited(_iptc_field(iptc, _IPTC_BYLINE), _iptc_field(iptc, _IPTC_COPYRIGHT))
+
+    def credited(self, artist: bytes, rights: bytes) -> "Metadata":
+        """With credits that the file holds outside its EXIF, where the EXIF has none."""
+        credits = {Tag.Artist: artist, Tag.Copyright: rights}
+        missing = {
+            tag: text for tag, text in credits.items() if text and not text_of(self.main.get(tag))
+        }
+        return replace(self, main=self.main | missing)
 
     def for_output(self, policy: Policy) -> "Metadata":
         """What an upright output keeps under `policy`."""
@@ -110,6 +119,11 @@ class Metadata:
         return _serialise(tags) if tags else b""
 
 
+def _iptc_field(records: bytes, marker: bytes) -> bytes:
+    rest = records.partition(marker)[2]
+    return rest[2 : 2 + int.from_bytes(rest[:2])] if rest[:1] == b"\0" else b""
+
+
 def _serialise(tags: Tags) -> bytes:
     exif = Image.Exif()
     exif.update(tags)
@@ -127,3 +141,10 @@ def _writable(tags: Tags, directory: int | None = None) -> Tags:
             _serialise({directory: {tag: value}} if directory else {tag: value})
             kept[tag] = value
     return kept
+
+
+def text_of(value: object) -> str:
+    """A text tag as its writer meant it: UTF-8 in practice, though Pillow reads it as Latin-1."""
+    if isinstance(value, str):
+        value = value.encode("latin-1", "replace")
+    return value.decode(errors="replace").strip("\0 ") if isinstance(value, bytes) else ""

@@ -1,0 +1,157 @@
+"""JPEG, with the gain maps that Ultra HDR, ISO 21496-1, Adobe and Apple attach to it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from io import BytesIO
+from typing import BinaryIO, cast
+
+import imagecodecs
+import numpy as np
+from PIL import JpegImagePlugin
+from PIL.ExifTags import Base as Tag
+
+from imaging import colour, icc, transfer, xmp
+from imaging.binary import size_of
+from imaging.colour import Space
+from imaging.formats import jpeg_segments as segments
+from imaging.formats.jpeg_segments import Head
+from imaging.gainmap import parameters
+from imaging.gainmap.applying import with_gain_map
+from imaging.gainmap.parameters import Parameters
+from imaging.metadata import Metadata
+from imaging.orientation import upright, upright_size
+from imaging.picture import Header, OriginalJpeg, Picture
+from imaging.quantise import Output
+from imaging.raster import Samples
+from imaging.samples import picture_of
+
+_ADOBE_RGB = Space.of(colour.BT709._replace(green=(0.21, 0.71)), transfer.gamma(563 / 256))
+# Baseline, extended and progressive Huffman coding: what every viewer opens.
+_COMMON_FRAMES = (0xC0, 0xC1, 0xC2)
+_FULL_CHROMA_QUALITY = 95
+_JFIF = segments.JFIF.segment(b"\1\1\0\0\1\0\1\0\0")
+EOI = b"\xff\xd9"
+
+
+def probe(file: BinaryIO) -> Header:
+    head = segments.read_head(file)
+    metadata = head.metadata
+    pixels = head.width * head.height
+    space = icc.space_of(head.profile)
+    hdr = bool(space and space.hdr)
+    if gain_map := _find_gain_map(file, head, metadata):
+        pixels = max(pixels, gain_map[0].width * gain_map[0].height)
+        hdr |= gain_map[1].base_is_hdr
+    size = upright_size(head.width, head.height, metadata.orientation)
+    return Header("jpeg", *size, pixels, hdr, has_gain_map=bool(gain_map) and not hdr)
+
+
+def decode(data: bytes) -> Picture:
+    file = BytesIO(data)
+    head = segments.read_head(file)
+    metadata = head.metadata
+    interpret = icc.interpret_cmyk if head.components == 4 else icc.interpret
+    samples, space = interpret(_samples(data, head), head.profile)
+    metadata = replace(metadata, adobe_rgb=metadata.adobe_rgb and not head.profile)
+    if metadata.adobe_rgb:
+        space = _ADOBE_RGB
+    bits = head.bits if head.bits > 8 else None
+    photo = picture_of(samples, space, metadata, orientation=metadata.orientation, bits=bits)
+    if head.components in (1, 3) and head.bits == 8 and head.frame_marker in _COMMON_FRAMES:
+        names = (space.primaries_name, space.transfer_name)
+        photo = replace(photo, jpeg=OriginalJpeg(data, metadata.orientation, *names))
+
+    if not (gain_map := _find_gain_map(file, head, metadata)):
+        return photo
+    map_head, stated = gain_map
+    if not stated.in_base_space and map_head.profile:
+        space = icc.space_of(map_head.profile) or space
+    codes = upright(_samples(data, map_head), metadata.orientation)
+    return with_gain_map(photo, codes, stated, space, map_head.bits)
+
+
+def encode(output: Output) -> bytes:
+    head = leading_segments(icc.build(output.primaries, "srgb"), output.metadata)
+    return b"".join([*head, *compress(output.samples(), output.quality), EOI])
+
+
+def compress(samples: Samples, quality: int) -> list[memoryview]:
+    """The tables and the scan of a JPEG of `samples`."""
+    subsampling = "444" if quality >= _FULL_CHROMA_QUALITY or samples.ndim == 2 else "420"
+    data = imagecodecs.jpeg8_encode(samples, quality, subsampling=subsampling)
+    return segments.image_data(data)[0]
+
+
+def leading_segments(profile: bytes, metadata: Metadata, jfif: bool = True) -> list[bytes]:
+    """The start of a file. Metadata too large for its one segment falls back to the safe part."""
+    exif, packet = metadata.exif(), metadata.xmp
+    if not segments.EXIF.fits(exif):
+        capture = {tag: value for tag, value in metadata.capture.items() if tag != Tag.MakerNote}
+        exif = replace(metadata, capture=capture).exif()
+    if not segments.EXIF.fits(exif):
+        exif = Metadata(orientation=metadata.orientation, adobe_rgb=metadata.adobe_rgb).exif()
+    if not segments.XMP.fits(packet):
+        packet = xmp.safe_part(packet)
+    notes = ((segments.EXIF, exif), (segments.XMP, packet))
+    return [
+        segments.SOI,
+        *([_JFIF] if jfif else []),
+        *(kind.segment(payload) for kind, payload in notes if payload and kind.fits(payload)),
+        *segments.profile_segments(profile),
+    ]
+
+
+def _samples(data: bytes, head: Head) -> Samples:
+    _, end = segments.image_data(data, head.start)
+    if end is not None and head.components != 4:
+        return cast(Samples, imagecodecs.jpeg8_decode(memoryview(data)[head.start : end]))
+    # Only Pillow tells a file that lacks rows from one that lacks just its last marker, and it
+    # knows Adobe's ways with CMYK.
+    try:
+        return np.asarray(JpegImagePlugin.JpegImageFile(BytesIO(data[head.start : end])))
+    except OSError as error:
+        raise EOFError from error
+
+
+def _find_gain_map(
+    file: BinaryIO, main: Head, metadata: Metadata
+) -> tuple[Head, Parameters] | None:
+    for start in _attached_starts(file, main):
+        # Editors often drop the attached images and leave their index behind.
+        file.seek(start)
+        if file.read(3) != segments.SOI + b"\xff":
+            continue
+        try:
+            head = segments.read_head(file, start)
+        except (EOFError, ValueError):
+            continue
+        if stated := _parameters(head, metadata):
+            return head, stated
+    return None
+
+
+def _attached_starts(file: BinaryIO, main: Head) -> Iterator[int]:
+    yield from main.attached
+    # The directory in the XMP counts from the end, so it survives edits that spoil the index.
+    for packet in main.payloads.get(segments.XMP, []):
+        found = xmp.descriptions(packet)
+        items = [item for each in found for item in each.iter(xmp.name("Container:Item"))]
+        start = size_of(file)
+        for item in reversed(items[1:]):
+            with suppress(ValueError):
+                start -= int("".join(xmp.values([item], "Item:Length")))
+            if xmp.values([item], "Item:Semantic") == ["GainMap"] and 0 < start < size_of(file):
+                yield start
+                return
+
+
+def _parameters(head: Head, metadata: Metadata) -> Parameters | None:
+    iso = head.first(segments.ISO_GAIN_MAP)
+    if len(iso) > len(parameters.ISO_VERSION) and (stated := parameters.from_iso(iso)):
+        return stated
+    maker_note = metadata.capture.get(Tag.MakerNote)
+    for packet in head.payloads.get(segments.XMP, []):
+        if stated := parameters.from_xmp(packet) or parameters.from_apple(packet, maker_note):
+            return stated
+    return None

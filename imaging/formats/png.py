@@ -1,0 +1,136 @@
+"""PNG. libpng decodes the samples; the colour and metadata chunks are handled here."""
+
+import struct
+import zlib
+from io import BytesIO
+from typing import BinaryIO
+
+import imagecodecs
+
+from imaging import colour, icc, transfer
+from imaging.binary import take, unpack
+from imaging.colour import Primaries, Space
+from imaging.errors import AnimatedError
+from imaging.metadata import Metadata
+from imaging.orientation import upright_size
+from imaging.picture import Header, Picture
+from imaging.quantise import Output
+from imaging.samples import picture_of
+
+Chunks = dict[bytes, bytes]
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_AFTER_IHDR = len(SIGNATURE) + 25
+_READ = (b"IHDR", b"acTL", b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"iTXt", b"tEXt")
+_XMP_KEYWORD = b"XML:com.adobe.xmp"
+_MAX_CHUNK = 2**24
+_MAX_CHUNKS = 2**20
+_BT2020_PQ = bytes([9, 16, 0, 1])
+
+
+def probe(file: BinaryIO) -> Header:
+    chunks = _chunks(file)
+    width, height = struct.unpack_from(">II", chunks[b"IHDR"])
+    space = _tagged_space(chunks) or icc.space_of(_profile(chunks))
+    size = upright_size(width, height, _metadata(chunks).orientation)
+    return Header("png", *size, width * height, hdr=bool(space and space.hdr))
+
+
+def decode(data: bytes) -> Picture:
+    chunks = _chunks(BytesIO(data))
+    samples, space = imagecodecs.png_decode(data), _tagged_space(chunks)
+    if space is None:
+        samples, space = icc.interpret(samples, _profile(chunks))
+    metadata = _metadata(chunks)
+    return picture_of(samples, space, metadata, orientation=metadata.orientation)
+
+
+def encode(output: Output) -> bytes:
+    if output.transfer == "pq":
+        chunks = [_chunk(b"cICP", _BT2020_PQ)]
+    elif output.primaries == colour.BT709:
+        chunks = [_chunk(b"sRGB", b"\0")]
+    else:
+        profile = icc.build(output.primaries, output.transfer)
+        chunks = [_chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile))]
+    if exif := output.metadata.exif():
+        chunks.append(_chunk(b"eXIf", exif))
+    if output.metadata.xmp:
+        chunks.append(_chunk(b"iTXt", _XMP_KEYWORD + bytes(5) + output.metadata.xmp))
+    # On photographs, slower settings take several times as long to save a few percent.
+    png = imagecodecs.PNG
+    data = memoryview(
+        imagecodecs.png_encode(output.samples(), 1, strategy=png.STRATEGY.RLE, filter=png.FILTER.UP)
+    )
+    return b"".join([data[:_AFTER_IHDR], *chunks, data[_AFTER_IHDR:]])
+
+
+def _chunk(kind: bytes, payload: bytes) -> bytes:
+    return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
+
+
+def _chunks(file: BinaryIO) -> Chunks:
+    """The chunks that matter here by type, and text chunks by keyword."""
+    file.seek(len(SIGNATURE))
+    chunks: Chunks = {}
+    for _ in range(_MAX_CHUNKS):
+        size, kind = unpack(file, ">I4s")
+        if kind == b"IEND":
+            break
+        end = file.tell() + size + 4
+        if kind in _READ and size <= _MAX_CHUNK:
+            payload = take(file, size)
+            if kind in (b"iTXt", b"tEXt"):
+                keyword, _separator, payload = payload.partition(b"\0")
+                if keyword in (_XMP_KEYWORD, b"Author", b"Copyright"):
+                    chunks[keyword] = _text(kind, payload)
+            else:
+                chunks.setdefault(kind, payload)
+        file.seek(end)
+    if b"IHDR" not in chunks:
+        raise ValueError("it has no IHDR chunk")
+    if int.from_bytes(chunks.get(b"acTL", b"")[:4]) > 1:
+        raise AnimatedError("PNG")
+    return chunks
+
+
+def _text(kind: bytes, payload: bytes) -> bytes:
+    if kind == b"tEXt":
+        return payload.decode("latin-1").encode()
+    text = payload[2:].split(b"\0", 2)[-1]
+    return _inflated(text) if payload[:1] == b"\1" else text
+
+
+def _inflated(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, _MAX_CHUNK)
+    except zlib.error:
+        return b""
+
+
+def _profile(chunks: Chunks) -> bytes:
+    return _inflated(chunks.get(b"iCCP", b"").partition(b"\0")[2][1:])
+
+
+def _tagged_space(chunks: Chunks) -> Space | None:
+    """The colour space by the order of precedence in PNG's third edition; None if iCCP decides."""
+    if b"cICP" in chunks:
+        primaries, curve, _, full_range = struct.unpack("4B", chunks[b"cICP"])
+        return Space.from_cicp(primaries, curve, narrow_range=not full_range)
+    if b"iCCP" in chunks:
+        # What PQ files were marked with before cICP.
+        named_pq = chunks[b"iCCP"].startswith(b"ITUR_2100_PQ_FULL\0")
+        return Space.from_cicp(9, 16) if named_pq else None
+    if b"sRGB" in chunks:
+        return colour.SRGB
+    points = [x / 1e5 for x in struct.unpack(">8I", chunks.get(b"cHRM", bytes(32)))]
+    gamut = Primaries.of(points[2:] + points[:2]) if any(points) else colour.BT709
+    exponent = int.from_bytes(chunks.get(b"gAMA", b"")) / 1e5
+    # Writers that mean sRGB say 1/2.2.
+    srgb = not 0.1 < exponent < 10 or abs(exponent - 1 / 2.2) < 0.005
+    return Space.of(gamut, transfer.srgb_decode if srgb else transfer.gamma(1 / exponent))
+
+
+def _metadata(chunks: Chunks) -> Metadata:
+    parsed = Metadata.parse(chunks.get(b"eXIf", b""), chunks.get(_XMP_KEYWORD, b""))
+    return parsed.credited(chunks.get(b"Author", b""), chunks.get(b"Copyright", b""))

@@ -1,0 +1,173 @@
+"""From a raster to the bytes of a file: upright, tagged, with its source's alpha and metadata."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+
+from imaging import colour, transfer
+from imaging.colour import Primaries
+from imaging.errors import ImageError
+from imaging.formats import exr, jpeg, png, radiance, ultrahdr, webp
+from imaging.gainmap import computing
+from imaging.gainmap.computing import GainMap
+from imaging.metadata import Metadata, Policy
+from imaging.picture import Encoded, Encoding, Picture
+from imaging.quantise import Output
+from imaging.raster import Floats, Raster, Samples
+from imaging.samples import to_float
+
+# Screens with less headroom than a file declares get only a share of its gain.
+_TONE_MAPPED_HEADROOM = 4.0
+_SURVEY_ROWS = 24
+
+
+@dataclass(frozen=True)
+class _Writer:
+    encode: Callable[[Output], bytes]
+    media_type: str
+    transfer: Literal["srgb", "pq", "linear"]
+    bits: int
+    alpha: Literal["straight", "premultiplied"] | None = "straight"
+    max_side: int = 2**31 - 1
+
+
+_SDR_WRITERS = {
+    "jpeg": _Writer(jpeg.encode, "image/jpeg", "srgb", 8, None, 65_500),
+    "png": _Writer(png.encode, "image/png", "srgb", 8),
+    "png16": _Writer(png.encode, "image/png", "srgb", 16),
+    "webp": _Writer(webp.encode, "image/webp", "srgb", 8, max_side=16_383),
+}
+_HDR_WRITERS = {
+    "exr": _Writer(exr.encode, "image/x-exr", "linear", 16, "premultiplied"),
+    "hdr": _Writer(radiance.encode, "image/vnd.radiance", "linear", 32, None),
+    "png": _Writer(png.encode, "image/png", "pq", 16),
+}
+
+
+def write_sdr(
+    raster: Raster, format: str, source: Picture, *, quality: int = 92, metadata: Policy = "safe"
+) -> Encoded:
+    """Write display light from 0 to 1. `ultrahdr` adds a gain map back to the source's light."""
+    if format == "ultrahdr":
+        return _write_with_way_back(raster, source, quality, metadata)
+    primaries = colour.DISPLAY_P3 if _has_wide_gamut(source.light) else colour.BT709
+    return _write(raster, format, _SDR_WRITERS[format], primaries, source, quality, metadata)
+
+
+def write_hdr(
+    raster: Raster, format: str, source: Picture, *, quality: int = 92, metadata: Policy = "safe"
+) -> Encoded:
+    """Write light as it is: linear for `exr`, `hdr` and `tiff`, PQ for the others."""
+    writer = _HDR_WRITERS[format]
+    primaries = colour.BT2020 if writer.transfer == "pq" else colour.BT709
+    return _write(raster, format, writer, primaries, source, quality, metadata)
+
+
+def write_ultrahdr(
+    base: Raster,
+    sdr: Raster,
+    hdr: Raster,
+    source: Picture,
+    *,
+    headroom: float,
+    quality: int = 92,
+    metadata: Policy = "safe",
+) -> Encoded:
+    """Write the photo `base` with the gain map from `sdr` to `hdr`, which may both be smaller.
+
+    If `base` is the source's own and came from a JPEG, that JPEG's image data is kept.
+    """
+    gain_map = computing.compute(sdr, hdr, headroom)
+    kept = source.metadata.for_output(metadata)
+    if base is source.base and (original := source.jpeg):
+        encoding = Encoding(original.primaries, original.transfer)
+        photo = Encoded(original.data, "image/jpeg", *base.size, encoding)
+        kept = replace(kept, orientation=original.orientation, adobe_rgb=source.metadata.adobe_rgb)
+    else:
+        photo = write_sdr(base, "jpeg", source, quality=quality, metadata="none")
+    return _with_gain_map(photo, gain_map, kept)
+
+
+def _write_with_way_back(raster: Raster, source: Picture, quality: int, policy: Policy) -> Encoded:
+    photo = write_sdr(raster, "jpeg", source, quality=quality, metadata="none")
+    # The map starts from what a viewer will decode, which is also cheaper than `raster` again.
+    sdr = jpeg.decode(photo.data).light
+    hdr = source.light
+    if source.scene_referred:
+        scale = np.float32(_typical_luminance(sdr) / _typical_luminance(hdr))
+        hdr = hdr.mapped(lambda strip, _: np.multiply(strip, scale, out=strip))
+    hdr = hdr.resized(*computing.map_size(sdr))
+    gain_map = computing.compute(sdr, hdr, _TONE_MAPPED_HEADROOM)
+    return _with_gain_map(photo, gain_map, source.metadata.for_output(policy))
+
+
+def _with_gain_map(photo: Encoded, gain_map: GainMap, metadata: Metadata) -> Encoded:
+    encoding = replace(photo.encoding, headroom=gain_map.parameters.headroom)
+    return replace(photo, data=ultrahdr.encode(photo.data, gain_map, metadata), encoding=encoding)
+
+
+def _write(
+    raster: Raster,
+    format: str,
+    writer: _Writer,
+    primaries: Primaries,
+    source: Picture,
+    quality: int,
+    policy: Policy,
+) -> Encoded:
+    if max(raster.size) > writer.max_side:
+        raise ImageError(
+            f"The picture is {raster.width}x{raster.height}, and {format} holds at most "
+            f"{writer.max_side:,} pixels a side. Set max_size or choose another format."
+        )
+    alpha = None
+    if source.alpha is not None:
+        alpha = _resized_alpha(source.alpha, raster.size)
+        # Without alpha, premultiplied light is the picture over black, as every format shows it.
+        if source.premultiplied != (writer.alpha != "straight"):
+            raster = _reweighted(raster, alpha, divide=source.premultiplied)
+    metadata = source.metadata.for_output(policy)
+    alpha = alpha if writer.alpha else None
+    output = Output(raster, alpha, primaries, writer.transfer, writer.bits, metadata, quality)
+    scale = transfer.PQ_PEAK_NITS if writer.transfer == "pq" else transfer.WHITE_NITS
+    encoding = Encoding(colour.NAMES[primaries], writer.transfer, scale)
+    return Encoded(writer.encode(output), writer.media_type, *raster.size, encoding)
+
+
+def _resized_alpha(alpha: Samples, size: tuple[int, int]) -> Samples:
+    same = alpha.shape == size[::-1]
+    return alpha if same else cv2.resize(alpha, size, interpolation=cv2.INTER_AREA)
+
+
+def _reweighted(raster: Raster, alpha: Samples, divide: bool) -> Raster:
+    def reweight(strip: Floats, rows: slice) -> Floats:
+        weight = to_float(alpha[rows])
+        if divide:
+            # Light that covers nothing, such as a glow, stays as it is.
+            weight = 1 / np.where(weight > 1e-3, weight, np.float32(1))
+        return cast(Floats, cv2.multiply(strip, cv2.merge([weight] * 3)))
+
+    return raster.mapped(reweight)
+
+
+def _survey(raster: Raster) -> Floats:
+    """A few evenly spaced rows: enough for statistics, at almost no cost."""
+    tops = np.unique((np.arange(_SURVEY_ROWS) + 0.5) * raster.height // _SURVEY_ROWS).astype(int)
+    return np.concatenate([raster.rows(slice(top, top + 1)) for top in tops.tolist()])
+
+
+def _typical_luminance(raster: Raster) -> float:
+    luminance = colour.luminance(_survey(raster))
+    lit = luminance[luminance > 0]
+    return float(np.median(lit)) if lit.size else 1.0
+
+
+def _has_wide_gamut(light: Raster) -> bool:
+    """Whether enough visible colour lies outside sRGB. The tags of the file play no part."""
+    rows = _survey(light)
+    brightest, dimmest = colour.brightest_channel(rows), -colour.brightest_channel(-rows)
+    visible = brightest > 0.25 * np.median(brightest)
+    return bool(np.mean(visible & (dimmest < -0.02 * brightest)) > 0.01)
