@@ -1,0 +1,49 @@
+"""The API process."""
+
+import gc
+import logging
+import socket
+
+import uvicorn
+
+from app.endings import Endings
+from app.main import create_app
+from jobs.settings import Settings, SetupError
+
+log = logging.getLogger("dodgeburn.api")
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, endings: Endings) -> None:
+        super().__init__(config)
+        self._endings = endings
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._endings.release()  # or each long poll would hold up the exit
+        await super().shutdown(sockets)
+
+
+def run_api(settings: Settings) -> None:
+    settings.require_safe_address()
+    host, port, ipv6 = settings.host, settings.port, ":" in settings.host
+    app = create_app(settings)
+    try:
+        family = socket.AF_INET6 if ipv6 else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --host."
+        ) from error
+    # asyncio turns off Nagle's 40 ms delay only on sockets that it has made itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=round(settings.drain_timeout),
+    )
+    gc.freeze()  # a full collection over everything imported would stall all requests
+    log.info(f"Dodgeburn is listening on http://{f'[{host}]' if ipv6 else host}:{port}")
+    _Server(config, app.state.service.endings).run([listener])

@@ -1,0 +1,195 @@
+"""Streams a request's body, raw or multipart, into drafts in the store."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from io import BufferedRandom
+from typing import BinaryIO, cast
+
+from fastapi import Request
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+from starlette.concurrency import run_in_threadpool
+
+from jobs.records import ProblemError
+from jobs.settings import MEGA, Settings, variable
+from jobs.store import Store
+
+BATCH = 1 << 20  # bytes gathered for each trip to a thread
+LEAST_PROGRESS = 16 << 10  # bytes that must arrive in each upload_timeout, so a trickle stalls too
+MAX_FIELDS = 32
+MAX_TEXT = 4096  # bytes of an option's value or of a part's headers
+FORM_ALLOWANCE = 64 << 10  # what a form may add to its files
+
+Write = Callable[[bytes | memoryview], None]
+
+
+@dataclass
+class Upload:
+    draft: BinaryIO
+    filename: str | None
+
+    def digest(self) -> str:
+        self.draft.seek(0)
+        return hashlib.file_digest(cast(BufferedRandom, self.draft), "sha256").hexdigest()
+
+
+@dataclass
+class Form:
+    files: dict[str, Upload] = field(default_factory=dict)
+    texts: dict[str, bytearray] = field(default_factory=dict)
+
+    def values(self) -> list[tuple[str, str]]:
+        return [(name, _text(value)) for name, value in self.texts.items()]
+
+
+def _text(data: bytes | bytearray) -> str:
+    return data.decode(errors="replace")
+
+
+def _too_large(size: int, settings: Settings) -> ProblemError:
+    return ProblemError(
+        413,
+        f"The upload is {size / MEGA:g} MB or more; the limit is {settings.max_upload_mb:g} MB "
+        f"({variable('max_upload_mb')}).",
+    )
+
+
+def declared_size(request: Request, settings: Settings) -> int:
+    size = int(request.headers.get("content-length", 0))
+    if size > settings.max_upload_bytes + FORM_ALLOWANCE:
+        raise _too_large(size, settings)
+    return size
+
+
+class Receiver(ExitStack):
+    """Holds the drafts of one request; those not kept are gone when it closes."""
+
+    def __init__(self, store: Store, settings: Settings, file_fields: Collection[str]) -> None:
+        super().__init__()
+        self._store = store
+        self._settings = settings
+        self._file_fields = file_fields
+        self._stored = 0
+        self.form = Form()
+
+    async def receive(self, request: Request) -> Form:
+        media_type, parameters = parse_options_header(request.headers.get("content-type"))
+        batches = _batches(request, self._settings)
+        if media_type.lower() != b"multipart/form-data":
+            _, disposition = parse_options_header(request.headers.get("content-disposition"))
+            write = self.begin_part("file", disposition.get(b"filename"))
+            async for batch in batches:
+                await run_in_threadpool(write, batch)
+            return self.form
+        if not (boundary := parameters.get(b"boundary")):
+            raise ProblemError(400, "The multipart Content-Type names no boundary.")
+        try:
+            parts = _Parts(boundary, self)
+            async for batch in batches:
+                await run_in_threadpool(parts.parser.write, batch)
+        except FormParserError as error:
+            raise ProblemError(400, f"The multipart body is malformed: {error}") from error
+        if not parts.complete:
+            raise ProblemError(400, "The multipart body ends before its closing boundary.")
+        return self.form
+
+    def begin_part(self, name: str, filename: bytes | None) -> Write:
+        if name in self.form.files or name in self.form.texts:
+            raise ProblemError(422, f"The field {name!r} is given twice.")
+        if name in self._file_fields:
+            draft = self.enter_context(self._store.draft())
+            self.form.files[name] = Upload(draft, _text(filename)[:255] if filename else None)
+            return partial(self._write_file, draft)
+        if filename is not None:
+            known = " and ".join(map(repr, self._file_fields))
+            raise ProblemError(422, f"A file came in the field {name!r}; files go in {known}.")
+        if len(self.form.texts) >= MAX_FIELDS:
+            raise ProblemError(422, f"The form has more than {MAX_FIELDS} fields.")
+        return partial(_write_text, self.form.texts.setdefault(name, bytearray()))
+
+    def _write_file(self, draft: BinaryIO, data: bytes | memoryview) -> None:
+        self._stored += len(data)
+        if self._stored > self._settings.max_upload_bytes:
+            raise _too_large(self._stored, self._settings)
+        if len(data) > LEAST_PROGRESS:
+            self._store.require_space(len(data))
+        draft.write(data)
+
+
+def _write_text(text: bytearray, data: bytes | memoryview) -> None:
+    if len(text) + len(data) > MAX_TEXT:
+        raise ProblemError(422, f"A form field or its header is longer than {MAX_TEXT} bytes.")
+    text += data
+
+
+class _Parts:
+    """Turns the multipart parser's events into calls of `Receiver.begin_part`."""
+
+    def __init__(self, boundary: bytes, receiver: Receiver) -> None:
+        self._receiver = receiver
+        self._header, self._value, self._disposition = bytearray(), bytearray(), b""
+        self._write: Write
+        self.complete = False
+        self.parser = MultipartParser(
+            boundary,
+            {
+                "on_header_field": lambda data, a, b: _write_text(self._header, data[a:b]),
+                "on_header_value": lambda data, a, b: _write_text(self._value, data[a:b]),
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._begin_data,
+                "on_part_data": lambda data, a, b: self._write(memoryview(data)[a:b]),
+                "on_end": self._end,
+            },
+        )
+
+    def _end_header(self) -> None:
+        if self._header.lower() == b"content-disposition":
+            self._disposition = bytes(self._value)
+        self._header.clear()
+        self._value.clear()
+
+    def _begin_data(self) -> None:
+        _, parameters = parse_options_header(self._disposition)
+        self._disposition = b""
+        if b"name" not in parameters:
+            raise ProblemError(400, "A part of the multipart body has no name.")
+        name = _text(parameters[b"name"])
+        self._write = self._receiver.begin_part(name, parameters.get(b"filename"))
+
+    def _end(self) -> None:
+        self.complete = True
+
+
+async def _batches(request: Request, settings: Settings) -> AsyncIterator[bytes]:
+    """The body, within the limits on its size and pace."""
+    chunks, clock = request.stream(), asyncio.get_running_loop().time
+    batch: list[bytes] = []
+    received = yielded = progressed = 0
+    patience = settings.upload_timeout
+    while True:
+        began = clock()
+        try:
+            async with asyncio.timeout(patience):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            detail = f"The upload stalled for {settings.upload_timeout:g} s"
+            raise ProblemError(
+                408, f"{detail} ({variable('upload_timeout')}).", {"Connection": "close"}
+            ) from None
+        if chunk is None:
+            yield b"".join(batch)
+            return
+        patience -= clock() - began
+        received += len(chunk)
+        if received > settings.max_upload_bytes + FORM_ALLOWANCE:
+            raise _too_large(received, settings)
+        if received - progressed >= LEAST_PROGRESS:
+            progressed, patience = received, settings.upload_timeout
+        batch.append(chunk)
+        if received - yielded >= BATCH:
+            yield b"".join(batch)
+            batch, yielded = [], received

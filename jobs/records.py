@@ -1,0 +1,148 @@
+"""A job as clients see it, and as it is stored."""
+
+import secrets
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from imaging.errors import ImageError, TooManyPixelsError, UnknownFormatError
+from jobs.options import Kind, Model, Options, TonemapOptions
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+ID_LENGTH = 32
+
+
+def new_id() -> str:
+    return secrets.token_hex(ID_LENGTH // 2)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Problem(BaseModel):
+    """An error, after RFC 9457."""
+
+    type: str = "about:blank"
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    detail: str = Field(description="The cause, in plain words.", examples=["The file is empty."])
+
+    @classmethod
+    def of(cls, status: int, detail: str) -> Self:
+        return cls(title=HTTPStatus(status).phrase, status=status, detail=detail)
+
+
+class ProblemError(Exception):
+    """Ends a request or a job with a problem that its client may read."""
+
+    def __init__(self, status: int, detail: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.problem = Problem.of(status, detail)
+        self.headers = headers or {}
+
+
+def image_problem(error: ImageError) -> ProblemError:
+    status = {UnknownFormatError: 415, TooManyPixelsError: 413}.get(type(error), 422)
+    return ProblemError(status, str(error))
+
+
+class ColourEncoding(BaseModel):
+    """How the file's values stand for light."""
+
+    primaries: str = Field(examples=["bt709"])
+    transfer: str = Field(examples=["srgb"])
+    scale: float = Field(description="The luminance of the value 1.0, in cd/m2.", examples=[203])
+    headroom: float | None = Field(description="Stops above white that a gain map reaches.")
+
+
+class Image(BaseModel):
+    """A file that a job made."""
+
+    url: str = Field(examples=["/jobs/6f1c0d9be2a44c58a7b3e5d20c9f8a41/result"])
+    media_type: str = Field(examples=["image/jpeg"])
+    size: int = Field(description="In bytes.", examples=[1843022])
+    width: int = Field(examples=[4000])
+    height: int = Field(examples=[3000])
+    encoding: ColourEncoding
+
+
+class Exposure(Image):
+    """One predicted exposure of the stack."""
+
+    name: str = Field(examples=["darker"])
+    stops: float = Field(description="Its exposure against the photo's.", examples=[-3])
+
+
+class Result(Image):
+    model_version: str
+    used_gain_map: bool = Field(description="Whether the upload's own gain map gave the HDR.")
+    stack: list[Exposure] = Field(description="The predicted exposures, with `stack=true`.")
+    seconds: dict[str, float] = Field(description="The worker's time by stage.")
+
+
+class Job(BaseModel):
+    id: str = Field(examples=["6f1c0d9be2a44c58a7b3e5d20c9f8a41"])
+    kind: Kind
+    status: Status = "queued"
+    progress: float = Field(default=0, ge=0, le=1)
+    queue_position: int | None = Field(
+        default=None, description="While queued, the number of jobs ahead: 0 is next."
+    )
+    options: Options = Field(description="The options in force, defaults included.")
+    filename: str | None = Field(default=None, description="The name the upload came with.")
+    attempts: int = Field(default=0, description="How many times a worker has started it.")
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    expires_at: datetime | None = Field(
+        default=None, description="When the job and its files are removed; set once it has ended."
+    )
+    result: Result | None = None
+    error: Problem | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @property
+    def url(self) -> str:
+        return f"/jobs/{self.id}"
+
+    @property
+    def model(self) -> Model:
+        """The model whose workers run it. Those of `compact` hold the inverse model too."""
+        return self.options.model if isinstance(self.options, TonemapOptions) else "compact"
+
+
+class Record(BaseModel):
+    """What Redis holds of a job. Later releases must go on reading every earlier version."""
+
+    version: Literal[1] = 1
+    job: Job
+    owner: str = Field(description="A digest of the API key; empty where there are no keys.")
+    request_id: str
+    inputs: list[str] = Field(description="The uploads' fields: file, and perhaps nir.")
+    ticket: str = Field(default="", description="Its entry in RQ; a new one for each attempt.")
+    webhook: str | None = None
+    idempotency_key: str | None = None
+    fingerprint: str | None = None
+
+    def input_file(self, field: str) -> str:
+        return f"{self.job.id}.{field}"
+
+    def output_file(self, name: str) -> str:
+        """Named by attempt, so that two workers on one job never write the same file."""
+        return f"{self.ticket}.{name}"
+
+    @property
+    def input_files(self) -> list[str]:
+        return [self.input_file(field) for field in self.inputs]
+
+    @property
+    def output_files(self) -> list[str]:
+        result = self.job.result
+        names = ["result", *(exposure.name for exposure in result.stack)] if result else []
+        return [self.output_file(name) for name in names]
