@@ -161,9 +161,7 @@ def build(primaries: Primaries, curve: str) -> bytes:
         table += struct.pack(">4sII", name, start + len(body), len(data))
         body += data + bytes(-len(data) % 4)
     # The date is fixed so that the same job gives the same bytes.
-    header = struct.pack(
-        ">I4xI12s6H4s28x", start + len(body), 0x04300000, b"mntrRGB XYZ ", 2026, 1, 1, 0, 0, 0, b"acsp"
-    )  # fmt: skip
-    return (
-        (header + numbers(_D50)).ljust(_HEADER_SIZE, b"\0") + len(tags).to_bytes(4) + table + body
-    )
+    date = (2026, 1, 1, 0, 0, 0)
+    identity = (start + len(body), 0x04300000, b"mntrRGB XYZ ", *date, b"acsp")
+    header = struct.pack(">I4xI12s6H4s28x", *identity) + numbers(_D50)
+    return header.ljust(_HEADER_SIZE, b"\0") + len(tags).to_bytes(4) + table + body

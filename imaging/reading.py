@@ -8,7 +8,7 @@ from io import BytesIO
 from typing import BinaryIO
 
 from imaging.errors import DamagedError, ImageError, TooManyPixelsError, UnknownFormatError
-from imaging.formats import exr, jpeg, pfm, png, radiance, webp
+from imaging.formats import exr, heif, jpeg, jxl, pfm, png, radiance, raw, tiff, webp
 from imaging.picture import Header, Picture
 
 _HEAD_SIZE = 64
@@ -38,6 +38,11 @@ _READERS = (
     _Reader("JPEG", _starts(b"\xff\xd8\xff"), jpeg.probe, jpeg.decode),
     _Reader("PNG", _starts(png.SIGNATURE), png.probe, png.decode),
     _Reader("WebP", lambda head: head[:4] + head[8:12] == b"RIFFWEBP", webp.probe, webp.decode),
+    _Reader("camera raw", raw.is_raw, raw.probe, raw.decode),
+    _Reader("TIFF", _starts(*tiff.SIGNATURES), tiff.probe, tiff.decode),
+    _Reader("AVIF", heif.is_avif, heif.probe, heif.decode),
+    _Reader("HEIC", heif.is_heic, heif.probe, heif.decode),
+    _Reader("JPEG XL", _starts(*jxl.SIGNATURES), jxl.probe, jxl.decode),
 )
 
 

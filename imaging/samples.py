@@ -24,6 +24,10 @@ def cast_samples(samples: Samples, depth: int, scale: float = 1.0) -> Samples:
     return cv2.addWeighted(samples, scale, samples, 0.0, 0.0, dtype=depth)
 
 
+def cast_to_16_bits(samples: Samples, bits: int) -> Samples:
+    return cast_samples(samples, cv2.CV_16U, 65535 / (2**bits - 1)).reshape(samples.shape)
+
+
 def to_half(strip: Floats) -> Samples:
     return cv2.add(strip.reshape(len(strip), -1), 0.0, dtype=cv2.CV_16F).reshape(strip.shape)  # type: ignore[call-overload,no-any-return]
 
@@ -70,14 +74,14 @@ def picture_of(
     )
 
 
-def unpremultiplied(samples: Samples) -> Samples:
+def unpremultiplied(samples: Samples, bits: int) -> Samples:
     """Integer samples with straight alpha, from ones that were multiplied by it."""
     depth = cv2.CV_8U if samples.itemsize == 1 else cv2.CV_16U
-    alpha, full = np.ascontiguousarray(samples[..., -1]), np.iinfo(samples.dtype).max
+    alpha, full = np.ascontiguousarray(samples[..., -1]), 2**bits - 1
     planes = [
         cv2.divide(plane, alpha, scale=full, dtype=depth) for plane in cv2.split(samples)[:-1]
     ]
-    return cv2.merge([*planes, alpha])
+    return np.minimum(cv2.merge([*planes, alpha]), full)
 
 
 def _alpha(samples: Samples, bits: int | None) -> Samples | None:
@@ -86,13 +90,14 @@ def _alpha(samples: Samples, bits: int | None) -> Samples | None:
     alpha = samples[..., -1]
     opaque = np.array(2**bits - 1 if bits else 1, alpha.dtype)
     same_bits = f"u{alpha.itemsize}"
-    if (alpha.view(same_bits) == opaque.view(same_bits)).all():
+    # An alpha that is zero everywhere was never filled in, and would hide the whole picture.
+    if (alpha.view(same_bits) == opaque.view(same_bits)).all() or not alpha.view(same_bits).any():
         return None
     if bits is None:
         return np.nan_to_num(to_float(alpha), copy=False, nan=1).clip(0, 1)
     if bits == 8 * alpha.itemsize:
         return alpha
-    return cast_samples(alpha, cv2.CV_16U, 65535 / (2**bits - 1))
+    return cast_to_16_bits(alpha, bits)
 
 
 def raster_of(samples: Samples, space: Space, bits: int | None = None) -> Raster:

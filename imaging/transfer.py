@@ -40,6 +40,10 @@ def srgb_encode(light: Values) -> Values:
     return np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
+def bt709_decode(signal: Values) -> Values:
+    return np.where(signal < 0.081, signal / 4.5, (np.abs(signal + 0.099) / 1.099) ** (1 / 0.45))
+
+
 def pq_decode(signal: Values) -> Values:
     power = np.clip(signal, 0, 1) ** (1 / _M2)
     share = (np.maximum(power - _C1, 0) / (_C2 - _C3 * power)) ** (1 / _M1)

@@ -10,7 +10,7 @@ import numpy as np
 from imaging import colour, transfer
 from imaging.colour import Primaries
 from imaging.errors import ImageError
-from imaging.formats import exr, jpeg, png, radiance, ultrahdr, webp
+from imaging.formats import exr, heif, jpeg, jxl, png, radiance, tiff, ultrahdr, webp
 from imaging.gainmap import computing
 from imaging.gainmap.computing import GainMap
 from imaging.metadata import Metadata, Policy
@@ -39,11 +39,16 @@ _SDR_WRITERS = {
     "png": _Writer(png.encode, "image/png", "srgb", 8),
     "png16": _Writer(png.encode, "image/png", "srgb", 16),
     "webp": _Writer(webp.encode, "image/webp", "srgb", 8, max_side=16_383),
+    "tiff": _Writer(tiff.encode, "image/tiff", "srgb", 16),
+    "avif": _Writer(heif.encode_avif, "image/avif", "srgb", 8, max_side=32_768),
 }
 _HDR_WRITERS = {
     "exr": _Writer(exr.encode, "image/x-exr", "linear", 16, "premultiplied"),
     "hdr": _Writer(radiance.encode, "image/vnd.radiance", "linear", 32, None),
     "png": _Writer(png.encode, "image/png", "pq", 16),
+    "tiff": _Writer(tiff.encode, "image/tiff", "linear", 32, "premultiplied"),
+    "avif": _Writer(heif.encode_avif, "image/avif", "pq", 10, max_side=32_768),
+    "jxl": _Writer(jxl.encode, "image/jxl", "pq", 16),
 }
 
 

@@ -122,10 +122,7 @@ def _find_gain_map(
         file.seek(start)
         if file.read(3) != segments.SOI + b"\xff":
             continue
-        try:
-            head = segments.read_head(file, start)
-        except (EOFError, ValueError):
-            continue
+        head = segments.read_head(file, start)
         if stated := _parameters(head, metadata):
             return head, stated
     return None

@@ -1,0 +1,130 @@
+"""JPEG XL, bare or in its container."""
+
+import math
+from dataclasses import replace
+from io import BytesIO
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from imaging import colour, icc, transfer
+from imaging.binary import size_of, take
+from imaging.formats import jxl_header, jxl_library
+from imaging.formats.boxes import box, exif_in, walk
+from imaging.formats.jxl_header import Basics
+from imaging.metadata import Metadata
+from imaging.orientation import upright_size
+from imaging.picture import Header, Picture
+from imaging.quantise import Output
+from imaging.raster import Samples, thread_count
+from imaging.samples import picture_of
+
+_CONTAINER = box(b"JXL ", b"\r\n\x87\n")
+SIGNATURES = (jxl_header.SIGNATURE, _CONTAINER)
+# Room for the header and a profile, or for one kind of metadata.
+_MAX_HEAD = 2**22
+# The luminance that libjxl gives to 1.0 in a linear image.
+_LINEAR_NITS = 255
+_EFFORT = 3
+
+
+def probe(file: BinaryIO) -> Header:
+    head = _codestream(file, _MAX_HEAD)
+    basics = jxl_header.parse(head)
+    space = basics.space or icc.space_of(jxl_library.profile(head))
+    pixels = basics.width * basics.height * math.ceil((3 + len(basics.extra_channels)) / 4)
+    size = upright_size(basics.width, basics.height, basics.orientation)
+    return Header("jxl", *size, pixels, hdr=basics.floats or bool(space and space.hdr))
+
+
+def decode(data: bytes) -> Picture:
+    head = _codestream(BytesIO(data), _MAX_HEAD)
+    basics, metadata = jxl_header.parse(head), _metadata(BytesIO(data))
+    if basics.space and len(basics.extra_channels) == basics.has_alpha and basics.bits <= 16:
+        samples = imagecodecs.jpegxl_decode(data, numthreads=thread_count())
+        bits = None if basics.floats else basics.bits
+        return picture_of(
+            samples, basics.space, metadata, bits=bits, premultiplied=basics.premultiplied
+        )
+
+    samples, space = _plain_samples(data, basics), basics.space
+    if space is None and samples.dtype.kind == "f":
+        space = icc.space_of(jxl_library.profile(head)) or colour.LINEAR
+    elif space is None:
+        samples, space = icc.interpret(samples, jxl_library.profile(head))
+    picture = picture_of(samples, space, metadata, premultiplied=basics.premultiplied)
+    if basics.floats or space.hdr:
+        return picture
+    return replace(picture, base=picture.light, scene_referred=False)
+
+
+def encode(output: Output) -> bytes:
+    """imagecodecs cannot tag PQ, so it gets linear light and the header is then rewritten."""
+    scale = np.float32(transfer.WHITE_NITS / _LINEAR_NITS)
+    peak = transfer.PQ_PEAK_NITS / transfer.WHITE_NITS
+    light = output.light.mapped(lambda strip, _: strip.clip(-peak, peak, strip) * scale)
+    linear = replace(output, light=light, primaries=colour.BT709, transfer="linear", bits=16)
+    data = imagecodecs.jpegxl_encode(
+        linear.samples(),
+        distance=_distance(output.quality),
+        lossless=False,
+        effort=_EFFORT,
+        photometric="rgb",
+        planar=False,
+        numthreads=thread_count(),
+    )
+    codestream = jxl_header.retagged_as_pq(_codestream(BytesIO(data), len(data)))
+    exif, packet = output.metadata.exif(), output.metadata.xmp
+    return b"".join(
+        [
+            _CONTAINER,
+            box(b"ftyp", b"jxl \0\0\0\0jxl "),
+            box(b"jxll", b"\x0a") if output.alpha is not None else b"",  # Float alpha is level 10.
+            box(b"Exif", bytes(4), exif) if exif else b"",
+            box(b"xml ", packet) if packet else b"",
+            box(b"jxlc", codestream),
+        ]
+    )
+
+
+def _distance(quality: int) -> float:
+    """Quality 90 is distance 1, at which differences are just not seen, as in libjxl's tools."""
+    return 0.1 + 0.09 * (100 - quality)
+
+
+def _plain_samples(data: bytes, basics: Basics) -> Samples:
+    """Colour and alpha alone. Lossy files with a profile decode to linear light, so to floats."""
+    width, height = upright_size(basics.width, basics.height, basics.orientation)
+    floats = basics.floats or (basics.xyb and basics.space is None)
+    dtype = "float32" if floats else "uint16" if basics.bits > 8 else "uint8"
+    return jxl_library.decode(
+        data, (height, width, (1 if basics.grey else 3) + basics.has_alpha), dtype
+    )
+
+
+def _codestream(file: BinaryIO, limit: int) -> bytes:
+    """The first `limit` bytes of the codestream, which a container may hold in several boxes."""
+    file.seek(0)
+    if file.read(len(_CONTAINER)) != _CONTAINER:
+        file.seek(0)
+        return file.read(limit)
+    stream = b""
+    for kind, size in walk(file):
+        if file.tell() + size > size_of(file):
+            raise EOFError
+        if kind in (b"jxlc", b"jxlp"):
+            size -= len(take(file, 4 if kind == b"jxlp" else 0))
+            stream += take(file, min(size, limit - len(stream)))
+    return stream
+
+
+def _metadata(file: BinaryIO) -> Metadata:
+    found = {}
+    for kind, size in walk(file) if file.read(len(_CONTAINER)) == _CONTAINER else ():
+        if kind in (b"Exif", b"xml ", b"brob") and size <= _MAX_HEAD:
+            payload = take(file, size)
+            if kind == b"brob" and payload[:4] in (b"Exif", b"xml "):
+                kind, payload = payload[:4], imagecodecs.brotli_decode(payload[4:], out=_MAX_HEAD)
+            found[kind] = bytes(payload)
+    return Metadata.parse(exif_in(found.get(b"Exif", b"")), found.get(b"xml ", b""))

@@ -1,0 +1,178 @@
+"""TIFF, and the raw files that look like one."""
+
+import math
+import struct
+from io import BytesIO
+from typing import Any, BinaryIO, cast
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import TiffTags
+from PIL.ExifTags import Base as Tag
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT, TiffPage
+
+from imaging import colour, icc, transfer
+from imaging.binary import size_of
+from imaging.colour import Space
+from imaging.errors import ImageError
+from imaging.formats import raw
+from imaging.metadata import Metadata
+from imaging.orientation import upright_size
+from imaging.picture import Header, Picture
+from imaging.quantise import Output
+from imaging.raster import Floats, Samples, thread_count
+from imaging.samples import cast_to_16_bits, picture_of, unpremultiplied
+
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+_LOG_ENCODED = (PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
+_COLOUR_CHANNELS = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+# Sony, Samsung, Nikon, Kodak and Pentax, some of whose raw files name no colour filter.
+_MAKERS_COMPRESSIONS = (32767, 32770, 34713, 65000, 65535)
+_MAX_PAGES = 16
+
+
+def probe(file: BinaryIO) -> Header:
+    page = _main_page(file)
+    if page is None:
+        return raw.probe(file)
+    space = icc.space_of(page.iccprofile or b"")
+    hdr = page.sampleformat == SAMPLEFORMAT.IEEEFP or page.photometric in _LOG_ENCODED
+    area = max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength)
+    pixels = area * max(page.imagedepth, page.tiledepth) * math.ceil(page.samplesperpixel / 4)
+    size = upright_size(page.imagewidth, page.imagelength, _orientation(page))
+    return Header("tiff", *size, pixels, hdr or bool(space and space.hdr))
+
+
+def decode(data: bytes) -> Picture:
+    page = _main_page(BytesIO(data))
+    if page is None:
+        return raw.decode(data)
+    packet = page.tags.valueof(Tag.XMLPacket, b"")
+    metadata = Metadata.parse(data, packet.encode() if isinstance(packet, str) else bytes(packet))
+    premultiplied = page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,)
+    profile = page.iccprofile or b""
+
+    if page.photometric in _LOG_ENCODED:
+        samples = imagecodecs.tiff_decode(data)
+        space = Space.of(colour.XYZ, transfer.linear) if samples.ndim == 3 else colour.LINEAR
+    elif (samples := _samples(page)).dtype.kind == "f":
+        space = (icc.space_of(profile) if profile else None) or colour.LINEAR
+    elif page.photometric == PHOTOMETRIC.SEPARATED:
+        inks, alpha = samples[..., :4], samples[..., 4:]
+        samples, space = icc.interpret_cmyk(inks, profile)
+        if alpha.size:
+            samples = np.dstack(
+                [samples, alpha * (257 if samples.itemsize > alpha.itemsize else 1)]
+            )
+        premultiplied = False
+    else:
+        # Integer samples were multiplied by alpha after their curve, so it is undone before it.
+        if premultiplied:
+            samples, premultiplied = unpremultiplied(samples, 8 * samples.itemsize), False
+        samples, space = icc.interpret(samples, profile)
+    orientation = _orientation(page)
+    return picture_of(
+        samples, space, metadata, orientation=orientation, premultiplied=premultiplied
+    )
+
+
+def encode(output: Output) -> bytes:
+    """Strips are compressed in the strip loop, and Pillow writes the directory with its EXIF."""
+    quantise, floats = output.quantiser(), output.transfer == "linear"
+    predict = imagecodecs.floatpred_encode if floats else imagecodecs.delta_encode
+
+    def compress(strip: Floats, rows: slice) -> bytes:
+        return bytes(imagecodecs.deflate_encode(predict(quantise(strip, rows), axis=-2), 1))
+
+    light = output.light
+    strips = light.each_strip(compress)
+    sizes = [len(strip) for strip in strips]
+    tags = output.metadata.directory() | {
+        Tag.ImageWidth: light.width,
+        Tag.ImageLength: light.height,
+        Tag.BitsPerSample: (output.bits,) * output.channels,
+        Tag.SamplesPerPixel: output.channels,
+        Tag.SampleFormat: (3 if floats else 1,) * output.channels,
+        Tag.PhotometricInterpretation: int(PHOTOMETRIC.RGB),
+        Tag.Compression: int(COMPRESSION.ADOBE_DEFLATE),
+        Tag.Predictor: 3 if floats else 2,
+        Tag.RowsPerStrip: light.strip_height,
+        Tag.StripByteCounts: tuple(sizes),
+        # Pillow counts these from the end of the directory.
+        Tag.StripOffsets: tuple(np.cumsum([0, *sizes[:-1]]).tolist()),
+        Tag.InterColorProfile: icc.build(output.primaries, output.transfer),
+    }
+    if output.alpha is not None:
+        tags[Tag.ExtraSamples] = int(EXTRASAMPLE.ASSOCALPHA if floats else EXTRASAMPLE.UNASSALPHA)
+    if output.metadata.xmp:
+        tags[Tag.XMLPacket] = output.metadata.xmp
+    start = SIGNATURES[0] + struct.pack("<I", 8)
+    directory = ImageFileDirectory_v2(start)
+    directory.tagtype[Tag.StripOffsets] = directory.tagtype[Tag.StripByteCounts] = TiffTags.LONG
+    directory.update(tags)
+    return b"".join([start, directory.tobytes(len(start)), *strips])
+
+
+def _main_page(file: BinaryIO) -> TiffPage | None:
+    """The first page that is no thumbnail; None for a raw file, whose first page often is one."""
+    file.seek(0)
+    found = iter(tifffile.TiffFile(file, name="upload.tif").pages)
+    pages = [cast(TiffPage, page) for _, page in zip(range(_MAX_PAGES), found, strict=False)]
+    if not pages:
+        raise EOFError
+    inner = [page for _, page in zip(range(_MAX_PAGES), pages[0].pages or (), strict=False)]
+    for page in (*pages, *inner):
+        sensor = page.photometric in _SENSOR_DATA or page.compression in _MAKERS_COMPRESSIONS
+        if sensor or Tag.DNGVersion in cast(TiffPage, page).tags:
+            return None
+    main = next((page for page in (*pages, *inner) if not page.is_reduced), pages[0])
+    ends = map(sum, zip(main.dataoffsets, main.databytecounts, strict=True))
+    if max(ends) > size_of(file):
+        raise EOFError
+    return cast(TiffPage, main)
+
+
+def _orientation(page: TiffPage) -> int:
+    orientation = page.tags.valueof(Tag.Orientation, 1)
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _samples(page: TiffPage) -> Samples:
+    """Colour and alpha, channels last; integers fill 8 or 16 bits."""
+    channels = _COLOUR_CHANNELS.get(cast(Any, page.photometric))
+    signed = page.sampleformat not in (SAMPLEFORMAT.UINT, SAMPLEFORMAT.IEEEFP)
+    unconverted = page.photometric == PHOTOMETRIC.YCBCR and page.compression != COMPRESSION.JPEG
+    if channels is None or signed or unconverted:
+        kind = "signed or complex" if signed else getattr(page.photometric, "name", "unknown")
+        raise ImageError(f"The TIFF file holds {kind} samples. Save it as RGB, grey or CMYK.")
+    if page.samplesperpixel < channels:
+        raise ValueError("it has too few channels")
+    planes = page.asarray(squeeze=False, maxworkers=thread_count())[:, 0]
+    samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+    has_alpha = any(page.extrasamples[:1]) and page.samplesperpixel > channels
+    samples = np.ascontiguousarray(samples[..., : channels + has_alpha])
+
+    if samples.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return samples.astype(np.float32) if samples.itemsize > 4 else samples
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        # Some writers fill the 16-bit palette with 8-bit values.
+        palette = page.colormap.T * np.uint16(257 if page.colormap.max() < 256 else 1)
+        return cast(Samples, palette[samples[..., 0].astype(np.uint16)])
+    if (bits := page.bitspersample) > 16:
+        samples = (samples >> (bits - 16)).astype(np.uint16)
+    elif bits not in (8, 16):
+        samples = cast_to_16_bits(samples.astype(np.uint16), bits)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        samples[..., 0] = ~samples[..., 0]
+    return samples
