@@ -1,0 +1,6 @@
+"""Stack-based inverse tone mapping: from an ordinary photo to the light of its scene."""
+
+from models.inverse.expansion import Expansion, StackExposure
+from models.inverse.mapper import InverseToneMapper
+
+__all__ = ["Expansion", "InverseToneMapper", "StackExposure"]

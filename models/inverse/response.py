@@ -1,0 +1,52 @@
+"""Recognises the camera's response from a photo's statistics, as the curve that undoes it."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from models.colour import srgb_decode
+from models.inverse.blocks import zeroed
+from models.inverse.statistics import KINDS, LEVELS, interpolation_weights
+
+MID_GREY = 0.18
+
+
+class Response(NamedTuple):
+    """Stops to add to plain sRGB decoding: (B, levels) at each level, and (B,) more if clipped."""
+
+    curve: Tensor
+    clipped: Tensor
+
+
+def level_light(device: torch.device) -> Tensor:
+    """The plainly decoded light of each level. Black stands at code 1, to have a logarithm."""
+    return srgb_decode(torch.tensor(LEVELS, device=device).clamp(min=1) / 255)
+
+
+class ResponseReader(nn.Module):
+    """Whatever its weights, the curve rises and leaves mid-grey alone. Untrained, it is plain."""
+
+    def __init__(self, width: int, dropout: float = 0.1) -> None:
+        super().__init__()
+        self.head = zeroed(nn.Linear(width, len(LEVELS)))
+        self.body = nn.Sequential(
+            nn.Conv1d(KINDS, 24, 3, padding=1),
+            nn.GELU(),
+            nn.Flatten(),
+            nn.Dropout(dropout),
+            nn.Linear(24 * len(LEVELS), width),
+            nn.LayerNorm(width),
+            nn.GELU(),
+            nn.Linear(width, width),
+            nn.GELU(),
+        )
+
+    def forward(self, statistics: Tensor) -> Response:
+        raw = self.head(self.body(statistics))
+        plain = level_light(raw.device).log2()
+        steeper = plain.diff() * (2.5 * (raw[:, 1:] / 2.5).tanh()).expm1()
+        curve = nn.functional.pad(steeper.cumsum(1), (1, 0))
+        at_grey = interpolation_weights(plain.new_tensor([math.log2(MID_GREY)]), plain)
+        return Response(curve - curve @ at_grey.T, raw[:, 0])

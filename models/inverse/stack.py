@@ -1,0 +1,50 @@
+"""How a curve and a few smooth maps turn a photo's pixels into another exposure, or the scene.
+
+Pixels are (..., 3, H, W). The maps are in stops, and each acts only where the photo lost light.
+`level` is the square root of linear light: nearly as even as sRGB codes, and far cheaper.
+"""
+
+import torch
+from torch import Tensor
+
+from models.inverse.response import level_light
+from models.inverse.statistics import interpolation_weights
+
+# Highlight maps: red, green and blue where each is clipped, and a core where all three are.
+HIGHLIGHT_MAPS = 4
+TABLE_SIZE = 4096
+# Codes 232 to 253. A gentle onset keeps JPEG's ripples round white from turning into speckle.
+CLIP_ONSET, CLIP_FULL = 0.9, 0.99
+SHADOW_ONSET = 0.35
+
+
+def level_of(light: Tensor) -> Tensor:
+    return light.clamp(0, 1).sqrt_()
+
+
+def clipping(level: Tensor) -> Tensor:
+    """0 where a channel is trusted, rising smoothly to 1 where it is clipped."""
+    ramp = (level - CLIP_ONSET).mul_(1 / (CLIP_FULL - CLIP_ONSET)).clamp_(0, 1)
+    return torch.addcmul(ramp.square().mul_(3), ramp.square(), ramp, value=-2)
+
+
+def highlight_stops(maps: Tensor, clipped: Tensor) -> Tensor:
+    channels, core = maps.split(3, -3)
+    return torch.addcmul(core * clipped.amin(-3, keepdim=True), channels, clipped)
+
+
+def shadow_stops(shadows: Tensor, level: Tensor) -> Tensor:
+    depth = level.sum(-3, keepdim=True).mul_(-1 / (3 * SHADOW_ONSET)).add_(1).clamp_(min=0)
+    return shadows * depth.square_()
+
+
+def tabulate(curve: Tensor) -> Tensor:
+    """(..., levels) stops of a response as (..., TABLE_SIZE) stops at even steps of level."""
+    positions = torch.linspace(0, 1, TABLE_SIZE, device=curve.device)
+    return curve @ interpolation_weights(positions, level_light(curve.device).sqrt()).T
+
+
+def look_up(table: Tensor, level: Tensor) -> Tensor:
+    """One table for each image of `level`."""
+    index = (level * (TABLE_SIZE - 1)).add_(0.5).long()
+    return table.gather(-1, index.flatten(-3)).view_as(level)

@@ -1,0 +1,87 @@
+"""What a photo's pixels say about the camera's response, level by level.
+
+Light is about equally textured and colourful at every level. So where a photo's pixels crowd
+together, and its texture and colour fade, the response was flat.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from models.colour import srgb_encode
+
+SAMPLE_SIDE = 128
+# Codes that the statistics centre on: closer near black and white, where toe and shoulder lie.
+LEVELS = (0, 2, 5, 10, *range(16, 233, 12), 240, 246, 250, 253, 255)
+KINDS = 14
+
+
+def level_statistics(photo: Tensor) -> Tensor:
+    """(B, 3, H, W) linear light to (B, KINDS, len(LEVELS)) features of about unit size."""
+    size = (SAMPLE_SIDE, SAMPLE_SIDE)
+    codes = 255 * srgb_encode(F.interpolate(photo, size, mode="nearest-exact").clamp(0, 1))
+
+    def shifted(down: int, right: int) -> Tensor:
+        return codes[..., 4 + down : 124 + down : 2, 4 + right : 124 + right : 2].flatten(2)
+
+    here = shifted(0, 0)
+
+    def texture(reach: int) -> tuple[Tensor, Tensor]:
+        """The log size of steps to neighbours, and on slopes how the upper exceeds the lower."""
+        ahead = torch.stack([shifted(0, reach), shifted(reach, 0)]) - here
+        behind = here - torch.stack([shifted(0, -reach), shifted(-reach, 0)])
+        first, second = (ahead.abs() + 0.5).log(), (behind.abs() + 0.5).log()
+        skew = (ahead.sign() + behind.sign()) * (first - second)
+        return (first + second).sum(0) / 4, skew.sum(0)
+
+    (near, near_skew), (far, far_skew) = texture(1), texture(4)
+    top, bottom = here.amax(1, keepdim=True), here.amin(1, keepdim=True)
+    chroma = (top - bottom + 2).log()
+    # Shading moves a pixel's three channels alike in light, so the differences between their
+    # steps in code measure how the response bends between their levels.
+    offset = here - here.mean(1, keepdim=True)
+    bend = offset.sign() * (far - far.mean(1, keepdim=True)) * (top < 253)
+
+    share, *by_channel = by_level(
+        here,
+        [
+            near,
+            far,
+            far.square() / 4,
+            8 * bend,
+            offset / 16,
+            offset.abs() / 16,
+            near_skew,
+            far_skew,
+        ],
+    )
+    top_share, top_chroma = by_level(top, [chroma])
+    bottom_share, bottom_chroma = by_level(bottom, [chroma])
+    features = [
+        *((s + 1e-3).log() / 2 + 2 for s in (share, top_share, bottom_share)),
+        4 * share.cumsum(1) - 2,
+        *(mean / 2 for mean in (*by_channel, top_chroma, bottom_chroma)),
+    ]
+    return torch.stack(features, 1)
+
+
+def by_level(codes: Tensor, values: list[Tensor], prior: float = 1e-3) -> tuple[Tensor, ...]:
+    """The share of `codes` at each level, then each value's mean there (0 if under `prior`)."""
+    samples = torch.stack([torch.ones_like(codes), *values], 1).flatten(2)
+    index = codes.round().long().flatten(1)[:, None].expand_as(samples)
+    sums = samples.new_zeros(*samples.shape[:2], 256).scatter_add_(2, index, samples)
+    sums = sums @ _level_weights(codes.device) / samples.shape[2]
+    share = sums[:, :1]
+    return torch.cat([share, sums[:, 1:] / (share + prior)], 1).unbind(1)
+
+
+def _level_weights(device: torch.device) -> Tensor:
+    """(256, levels): each code is shared between the two levels round it."""
+    levels = torch.tensor(LEVELS, dtype=torch.float32, device=device)
+    return interpolation_weights(torch.arange(256.0, device=device), levels)
+
+
+def interpolation_weights(positions: Tensor, knots: Tensor) -> Tensor:
+    """The (positions, knots) matrix that interpolates linearly between rising knots."""
+    passed = ((positions[:, None] - knots[:-1]) / knots.diff()).clamp(0, 1)
+    return F.pad(passed, (1, 0), value=1) - F.pad(passed, (0, 1))

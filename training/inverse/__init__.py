@@ -1,0 +1,1 @@
+"""Training of the inverse tone mapper: `python -m training.inverse --help`."""

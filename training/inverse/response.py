@@ -1,0 +1,117 @@
+"""First stage: the response reader, which needs only each shot's statistics and so learns fast."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+from torch import Tensor, nn
+from tqdm import trange
+
+from benchmarks.inverse_scores import PU21_PEAK, pu21
+from benchmarks.sheets import contact_sheet
+from models.colour import srgb_decode
+from models.inverse.response import Response, ResponseReader, level_light
+from models.inverse.stack import clipping
+from models.inverse.statistics import LEVELS, by_level, level_statistics
+from models.weights import save_weights
+from training.inverse.scenes import Scenes, stack_shots
+from training.loop import Batch, Recipe
+
+# Errors below about 40 dB are not worth chasing.
+ERROR_FLOOR = 1e-4
+SHOTS_A_PART = 4000
+
+
+def describe(photo: Tensor, codes: Tensor, truth: Tensor) -> Batch:
+    """The reader's input, and at each level the missing stops and what missing them costs."""
+    codes, truth = codes[..., ::2, ::2].flatten(2).float(), truth[..., ::2, ::2].flatten(2)
+    plain = srgb_decode(codes.clamp(min=1) / 255)
+    stops = (truth.clamp(1e-5, 50) / plain).log2().clamp(min=-2)
+    share, *sums = by_level(codes, [stops, stops.square()], prior=1e-9)
+    units = pu21(level_light(photo.device) * sums[0].exp2() * torch.tensor([[[1.0]], [[2.0]]]))
+    cost = share * ((units[1] - units[0]) / PU21_PEAK).square()
+    scatter = (cost * (sums[1] - sums[0].square()).clamp(min=0)).sum(1)
+    statistics = level_statistics(photo).half()
+    return {
+        "statistics": statistics,
+        "stops": sums[0],
+        "share": share,
+        "cost": cost,
+        "scatter": scatter,
+    }
+
+
+def survey(scenes: Scenes, shots: int, seed: int, folder: Path) -> Batch:
+    """Descriptions of that many shots, kept in `folder` in parts so that a run can resume."""
+    folder.mkdir(parents=True, exist_ok=True)
+    parts = []
+    for start in trange(0, shots, SHOTS_A_PART, desc="photographing"):
+        count = min(SHOTS_A_PART, shots - start)
+        path = folder / f"shots-{seed}-{start}-{count}.pt"
+        if not path.exists():
+            rng = np.random.default_rng([seed, start])
+            fours = ([scenes.shoot(rng) for _ in range(4)] for _ in range(0, count, 4))
+            described = _joined([describe(**stack_shots(four)) for four in fours])
+            torch.save(described, folder / "shots.partial")
+            (folder / "shots.partial").replace(path)
+        parts.append(torch.load(path, weights_only=True))
+    return _joined(parts)
+
+
+def _joined(parts: list[Batch]) -> Batch:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def missed_stops(response: Response, batch: Batch) -> Tensor:
+    """The error at each level, once mid-tones are matched."""
+    light = level_light(response.curve.device)
+    missed = response.curve + response.clipped[:, None] * clipping(light.sqrt()) - batch["stops"]
+    mid_tones = (batch["share"] + 1e-6) * ((light > 0.015) & (light < 0.65))
+    return missed - (missed * mid_tones).sum(1, keepdim=True) / mid_tones.sum(1, keepdim=True)
+
+
+def log_error(response: Response, batch: Batch) -> Tensor:
+    """Each shot's log squared error, which values getting an easy photo exactly right."""
+    error = (batch["cost"] * missed_stops(response, batch).square()).sum(1)
+    # The exposure models go on to explain about half of the scatter within levels.
+    return (error + batch["scatter"] / 2 + ERROR_FLOOR).log()
+
+
+class ResponseRecipe(Recipe):
+    learning_rate = 2e-3
+    weight_decay = 0.1
+
+    def __init__(self, reader: ResponseReader, shots: Batch) -> None:
+        super().__init__()
+        self.reader, self.shots = reader, shots
+
+    def batch(self, rng: np.random.Generator) -> Batch:
+        chosen = torch.from_numpy(rng.integers(len(self.shots["stops"]), size=256))
+        return {name: values[chosen].float() for name, values in self.shots.items()}
+
+    def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        response = self.reader(batch["statistics"])
+        # A level without pixels costs nothing, so only smoothness keeps the curve sane there.
+        slopes = response.curve.diff() / level_light(response.curve.device).log2().diff()
+        return {
+            "error": log_error(response, batch).mean(),
+            "rough": 0.1 * slopes.diff().square().mean(),
+        }
+
+    def sheet(self) -> Image.Image:
+        """Stops against code: the camera's in white, the reader's in orange."""
+        device = self.reader.head.weight.device
+        batch = {name: values[:12].float().to(device) for name, values in self.shots.items()}
+        response = self.reader(batch["statistics"])
+        plots = []
+        for curve, missed in zip(response.curve, missed_stops(response, batch), strict=True):
+            plot = Image.new("RGB", (256, 200))
+            for stops, colour in ((curve - missed, "white"), (curve, "orange")):
+                points = zip(LEVELS, (120 - 40 * stops).tolist(), strict=True)
+                ImageDraw.Draw(plot).line(list(points), colour)
+            plots.append(("stops by code", np.asarray(plot)))
+        return contact_sheet([plots[:4], plots[4:8], plots[8:]], (256, 200))
+
+    def export(self, folder: Path) -> None:
+        save_weights(nn.ModuleDict({"reader": self.reader}), folder / "reader.safetensors", {})
