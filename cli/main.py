@@ -2,7 +2,9 @@
 
 import click
 
-from cli import service
+from cli import convert, service
+from cli.doctor import doctor
+from cli.import_checkpoint import import_checkpoint
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -11,6 +13,10 @@ def main() -> None:
     """Turn HDR images into pictures for ordinary screens, and ordinary photos into HDR."""
 
 
+main.add_command(convert.tonemap)
+main.add_command(convert.inverse_tonemap)
 main.add_command(service.serve)
 main.add_command(service.api)
 main.add_command(service.worker)
+main.add_command(doctor)
+main.add_command(import_checkpoint)

@@ -1,0 +1,136 @@
+"""Runs a job on many files: the progress bar, safe writing and the list of failures."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli.engine import Engine, FileError, Progress
+from cli.flags import given, options_from
+from cli.plan import Task, make_plan
+from jobs.options import InverseOptions, Kind, Options
+
+TICKS = 100  # of the progress bar, to a file
+EXPOSURES = ("darker", "brighter")
+
+
+def convert(
+    kind: Kind,
+    inputs: Sequence[str],
+    output: str,
+    force: bool,
+    server: str | None,
+    nir: Path | None = None,
+    **flags: Any,
+) -> None:
+    flags = given(flags)
+    plan = make_plan(kind, inputs, output, flags.get("format"))
+    options = options_from(kind, flags | {"format": plan.format})
+    if nir and len(plan.tasks) > 1:
+        raise click.UsageError("--nir belongs to one image, and IN names several.")
+    batch = Batch(plan.tasks, options, force, nir)
+    batch.failures += [(argument, "Found no such image.") for argument in plan.unmatched]
+    try:
+        batch.run(_engine(server, options, nir))
+    finally:
+        batch.report()
+    if batch.failures:
+        sys.exit(1)
+
+
+def _engine(server: str | None, options: Options, nir: Path | None) -> Engine:
+    if server is None:
+        from cli.local import LocalEngine
+
+        return LocalEngine(options, nir)
+    from cli.remote import RemoteEngine
+
+    return click.get_current_context().with_resource(closing(RemoteEngine(server, options, nir)))
+
+
+class Batch:
+    def __init__(self, tasks: list[Task], options: Options, force: bool, nir: Path | None) -> None:
+        self.tasks = tasks
+        self.force = force
+        self.exposures = EXPOSURES if isinstance(options, InverseOptions) and options.stack else ()
+        self.done: list[Task] = []
+        self.failures: list[tuple[object, str]] = []
+        # By inode, which sees through links and disks that ignore case.
+        self._protected = {_inode(task.source): "is an input" for task in tasks}
+        if nir:
+            self._protected[_inode(nir)] = "is an input"
+
+    def run(self, engine: Engine) -> None:
+        with click.progressbar(
+            length=TICKS * len(self.tasks),
+            item_show_func=lambda name: name,
+            file=sys.stderr,
+            hidden=not (self.tasks and sys.stderr.isatty()),
+            update_min_steps=0,
+        ) as bar:
+            for index, task in enumerate(self.tasks):
+
+                def advance(share: float, index: int = index, task: Task = task) -> None:
+                    ticks = int((index + share) * TICKS) - bar.pos
+                    bar.update(ticks, printable(task.source.name))
+
+                advance(0)
+                try:
+                    self._convert(task, engine, advance)
+                except (FileError, OSError) as error:
+                    self.failures.append((task.source, str(error)))
+                advance(1)
+
+    def report(self) -> None:
+        if len(self.done) == 1:
+            click.echo(f"Wrote {printable(self.done[0].target)}")
+        elif self.done:
+            folder = os.path.commonpath([task.target.parent for task in self.done]) or "."
+            click.echo(f"Wrote {len(self.done)} images to {printable(folder)}")
+        if self.failures:
+            click.secho(f"{len(self.failures)} failed:", fg="red", err=True)
+        for source, cause in self.failures:
+            click.echo(f"  {printable(source)}: {printable(cause)}", err=True)
+
+    def _convert(self, task: Task, engine: Engine, on_progress: Progress) -> None:
+        for path in (task.target, *map(task.exposure_target, self.exposures)):
+            self._require_free(path)
+        converted = engine.convert(task.source, on_progress)
+        self._write(task.target, converted.image, task)
+        for name, data in converted.stack.items():
+            self._write(task.exposure_target(name), data, task)
+        self.done.append(task)
+
+    def _require_free(self, path: Path) -> None:
+        if (inode := _inode(path)) and (role := self._protected.get(inode)):
+            raise FileError(f"{path} {role}, and is not replaced. Choose another OUT.")
+        if os.path.lexists(path) and not self.force:
+            raise FileError(f"{path} exists. --force replaces it.")
+
+    def _write(self, path: Path, data: bytes, task: Task) -> None:
+        """The file appears whole or not at all."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".dodgeburn-{os.getpid()}.partial")
+        try:
+            draft.write_bytes(data)
+            self._require_free(path)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self._protected[_inode(path)] = f"is the result of {task.source}"
+
+
+def _inode(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def printable(text: object) -> str:
+    """File names and messages about them may hold escape codes, which a terminal would obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

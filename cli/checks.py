@@ -1,0 +1,101 @@
+"""What `doctor` looks at. Each check tries the real thing."""
+
+import platform
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing
+from importlib import import_module
+from importlib.metadata import version
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from redis import Redis, RedisError
+
+from cli.plan import formats_of
+from cli.private_redis import find_server, install_command
+from imaging.picture import Picture
+from imaging.raster import Raster, thread_count
+from imaging.reading import read
+from imaging.writing import write_sdr
+from jobs.options import OPTIONS, Kind
+from jobs.settings import Settings, SetupError, load_settings, variable
+from models.device import best_device
+from models.errors import WeightsError
+from worker.pipeline import Pipeline
+
+EXTRAS = {"heic": "pillow_heif", "raw": "rawpy"}
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str
+
+
+def run_checks() -> Iterator[Finding]:
+    versions = f"Python {platform.python_version()}, torch {torch.__version__}"
+    yield Finding("ok", "dodgeburn", f"{version('dodgeburn')} on {versions}")
+    yield _device()
+    try:
+        yield _redis(load_settings())
+    except SetupError as error:
+        yield Finding("FAIL", "settings", str(error))
+    try:
+        pipeline = Pipeline.load()
+    except WeightsError as error:
+        yield Finding("FAIL", "weights", str(error))
+    else:
+        held = ", ".join(f"{name} {digest}" for name, digest in pipeline.versions.items())
+        yield Finding("ok", "weights", held)
+        for kind in OPTIONS:
+            yield from _formats(pipeline, kind)
+    for extra, module in EXTRAS.items():
+        yield _extra(extra, module)
+
+
+def _device() -> Finding:
+    device = best_device()
+    if device.type == "cuda":
+        return Finding("ok", "device", f"cuda, {torch.cuda.get_device_name(device)}")
+    return Finding("ok", "device", f"{device}, {thread_count()} threads")
+
+
+def _redis(settings: Settings) -> Finding:
+    if settings.redis_url:
+        try:
+            with closing(Redis.from_url(settings.redis_url, socket_connect_timeout=5)) as redis:
+                redis.ping()
+        except (RedisError, ValueError) as error:
+            return Finding("FAIL", "redis", f"{variable('redis_url')} does not answer: {error}")
+        return Finding("ok", "redis", f"{variable('redis_url')} answers")
+    if not (server := find_server()):
+        advice = f"not found; only the service needs it. Install it with: {install_command()}"
+        return Finding("note", "redis", advice)
+    answer = subprocess.run([server, "--version"], capture_output=True, text=True, check=False)
+    if answer.returncode:
+        return Finding("FAIL", "redis", f"{server} does not run: {answer.stderr.strip()}")
+    return Finding("ok", "redis", f"{server} ({answer.stdout.partition(' sha=')[0].strip()})")
+
+
+def _formats(pipeline: Pipeline, kind: Kind) -> Iterator[Finding]:
+    """Run the job on a small picture in each format, and read each result back."""
+    light = Raster.of(np.linspace(0, 1, 48 * 64 * 3).reshape(48, 64, 3))
+    photo = write_sdr(light, "png", Picture(light)).data
+    working = []
+    for format in formats_of(kind):
+        try:
+            read(pipeline.run(photo, OPTIONS[kind].model_validate({"format": format})).image.data)
+            working.append(format)
+        except Exception as error:  # a broken codec may raise anything
+            yield Finding("FAIL", kind, f"cannot write and read {format}: {error}")
+    if working:
+        yield Finding("ok", kind, f"writes and reads {', '.join(working)}")
+
+
+def _extra(extra: str, module: str) -> Finding:
+    try:
+        import_module(module)
+    except ImportError:
+        return Finding("note", extra, f"not read without the extra '{extra}' ({module})")
+    return Finding("ok", extra, f"reads {extra} files")

@@ -1,0 +1,62 @@
+"""Conversion in this process, with no server and no Redis."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cli.engine import Converted, FileError, Progress
+from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
+from imaging.reading import probe
+from jobs.options import Options, TonemapOptions
+from jobs.settings import SetupError, load_settings
+from models.errors import WeightsError
+
+if TYPE_CHECKING:
+    from worker.pipeline import Pipeline
+
+
+class LocalEngine:
+    def __init__(self, options: Options, nir: Path | None) -> None:
+        self.options = options
+        self.nir = nir
+        try:
+            self.settings = load_settings()
+        except SetupError as error:
+            raise click.ClickException(str(error)) from error
+
+    @cached_property
+    def pipeline(self) -> "Pipeline":
+        """Loaded once, and only when a file is worth it: importing torch takes seconds."""
+        from worker.pipeline import Pipeline
+
+        model = self.options.model if isinstance(self.options, TonemapOptions) else "compact"
+        try:
+            return Pipeline.load(model, self.settings.sd15_source, exact=self.settings.sd15_exact)
+        except WeightsError as error:
+            raise click.ClickException(str(error)) from error
+
+    def convert(self, source: Path, on_progress: Progress) -> Converted:
+        try:
+            self._check_header(source)
+            outcome = self.pipeline.run(
+                source.read_bytes(),
+                self.options,
+                nir=self.nir.read_bytes() if self.nir else None,
+                max_pixels=self.settings.max_pixels,
+                on_progress=on_progress,
+            )
+        except ImageError as error:
+            raise FileError(str(error)) from error
+        except MemoryError as error:
+            raise FileError("There is not enough memory for this image.") from error
+        return Converted(outcome.image.data, {x.name: x.image.data for x in outcome.stack})
+
+    def _check_header(self, source: Path) -> None:
+        with source.open("rb") as file:
+            header = probe(file)
+        if header.pixels > self.settings.max_pixels:
+            raise TooManyPixelsError(header.pixels, self.settings.max_pixels)
+        if header.hdr and self.options.kind == "inverse-tonemap":
+            raise AlreadyHdrError
