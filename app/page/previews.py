@@ -1,0 +1,76 @@
+"""POST /preview. A child process decodes, so that no file can crash, hang or bloat the API."""
+
+import asyncio
+import json
+import logging
+import os
+import sys
+from typing import BinaryIO
+
+import anyio
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from app import access
+from app.page import render
+from app.service import Current
+from app.submission import parse_options
+from app.uploads import Receiver, declared_size
+from imaging.errors import TooManyPixelsError
+from imaging.reading import probe
+from jobs.logs import fields
+from jobs.options import TonemapOptions
+from jobs.records import Problem, ProblemError
+from jobs.settings import Settings
+
+log = logging.getLogger("dodgeburn.api")
+
+PATIENCE_SECONDS = 60
+
+router = APIRouter(include_in_schema=False, dependencies=[Depends(access.identify)])
+_one_at_a_time = asyncio.Lock()
+
+
+@router.post("/preview")
+async def preview(request: Request, service: Current, layer: str | None = None) -> Response:
+    settings = service.settings
+    parse_options(TonemapOptions.kind, [("layer", layer)] if layer else [])
+    await run_in_threadpool(service.store.require_space, declared_size(request, settings))
+    with Receiver(service.store, settings, ["file"]) as receiver:
+        if not (upload := (await receiver.receive(request)).files.get("file")):
+            raise ProblemError(422, "The form has no field 'file' with the image.")
+        await run_in_threadpool(_check_header, upload.draft, settings)
+        async with _one_at_a_time:
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            return await _rendered(upload.draft, layer or None, settings)
+
+
+def _check_header(image: BinaryIO, settings: Settings) -> None:
+    image.seek(0)
+    if (pixels := probe(image).pixels) > settings.max_pixels:
+        raise TooManyPixelsError(pixels, settings.max_pixels)
+
+
+async def _rendered(image: BinaryIO, layer: str | None, settings: Settings) -> Response:
+    # By path, since `-m` would import this package and the whole API with it.
+    request = json.dumps({"max_pixels": settings.max_pixels, "layer": layer})
+    command = [sys.executable, "-P", render.__file__, request]
+    # The child reads from the descriptor, which a buffered seek need not move.
+    os.lseek(image.fileno(), 0, os.SEEK_SET)
+    try:
+        with anyio.fail_after(PATIENCE_SECONDS):
+            child = await anyio.run_process(command, stdin=image, check=False)
+    except TimeoutError:
+        raise ProblemError(422, f"Reading the file took over {PATIENCE_SECONDS} s.") from None
+    if child.returncode == render.EXIT_REFUSED:
+        problem = Problem.model_validate_json(child.stdout)
+        raise ProblemError(problem.status, problem.detail)
+    if child.returncode:
+        cause = child.stderr[-2000:].decode(errors="replace")
+        log.error("preview crashed", extra=fields(status=child.returncode, error=cause))
+        raise ProblemError(422, "The file cannot be read: it is damaged, or too large for memory.")
+    return Response(
+        child.stdout, headers={"Cache-Control": "no-store"}, media_type="application/json"
+    )
