@@ -20,6 +20,8 @@ EXIF_PREFIX = b"Exif\0\0"
 _IPTC_BYLINE, _IPTC_COPYRIGHT = b"\x1c\x02\x50", b"\x1c\x02\x74"
 # What Pillow raises for a directory or a value that breaks the TIFF rules.
 _MALFORMED = (SyntaxError, ValueError, TypeError, KeyError, OSError, AttributeError, struct.error)
+# It also warns of each oddity, which would fill a server's log with other people's files.
+warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
 
 
 def _tags(names: str) -> frozenset[int]:
@@ -67,7 +69,7 @@ class Metadata:
         capture: Tags = {}
         gps: Tags = {}
         interop: Tags = {}
-        with warnings.catch_warnings(action="ignore"), suppress(*_MALFORMED):
+        with suppress(*_MALFORMED):
             tags.load(exif)
             main = dict(tags)
             capture = dict(tags.get_ifd(IFD.Exif))
@@ -137,7 +139,7 @@ def _writable(tags: Tags, directory: int | None = None) -> Tags:
         # Pillow reads text as Latin-1 and would write all but ASCII as question marks.
         if isinstance(value, str) and not value.isascii():
             value = value.encode("latin-1", "replace")
-        with warnings.catch_warnings(action="ignore"), suppress(*_MALFORMED):
+        with suppress(*_MALFORMED):
             _serialise({directory: {tag: value}} if directory else {tag: value})
             kept[tag] = value
     return kept

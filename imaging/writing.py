@@ -19,8 +19,10 @@ from imaging.quantise import Output
 from imaging.raster import Floats, Raster, Samples
 from imaging.samples import to_float
 
-# Screens with less headroom than a file declares get only a share of its gain.
-_TONE_MAPPED_HEADROOM = 4.0
+# A scene's sun would ask for far more, and a screen with less headroom than a file declares
+# shows only a share of every gain in it.
+_SCENE_HEADROOM = 4.0
+_PQ_HEADROOM = 5.6
 _SURVEY_ROWS = 24
 
 
@@ -101,11 +103,14 @@ def _write_with_way_back(raster: Raster, source: Picture, quality: int, policy: 
     # The map starts from what a viewer will decode, which is also cheaper than `raster` again.
     sdr = jpeg.decode(photo.data).light
     hdr = source.light
+    if source.alpha is not None and not source.premultiplied:
+        hdr = _reweighted(hdr, source.alpha, divide=False)
+    headroom = _PQ_HEADROOM
     if source.scene_referred:
         scale = np.float32(_typical_luminance(sdr) / _typical_luminance(hdr))
         hdr = hdr.mapped(lambda strip, _: np.multiply(strip, scale, out=strip))
-    hdr = hdr.resized(*computing.map_size(sdr))
-    gain_map = computing.compute(sdr, hdr, _TONE_MAPPED_HEADROOM)
+        headroom = _SCENE_HEADROOM
+    gain_map = computing.compute(sdr, hdr, headroom)
     return _with_gain_map(photo, gain_map, source.metadata.for_output(policy))
 
 

@@ -29,6 +29,8 @@ from imaging.samples import picture_of
 _ADOBE_RGB = Space.of(colour.BT709._replace(green=(0.21, 0.71)), transfer.gamma(563 / 256))
 # Baseline, extended and progressive Huffman coding: what every viewer opens.
 _COMMON_FRAMES = (0xC0, 0xC1, 0xC2)
+_PROGRESSIVE = 0xC2
+_FILLER = bytes(range(255))
 _FULL_CHROMA_QUALITY = 95
 _JFIF = segments.JFIF.segment(b"\1\1\0\0\1\0\1\0\0")
 EOI = b"\xff\xd9"
@@ -58,7 +60,8 @@ def decode(data: bytes) -> Picture:
         space = _ADOBE_RGB
     bits = head.bits if head.bits > 8 else None
     photo = picture_of(samples, space, metadata, orientation=metadata.orientation, bits=bits)
-    if head.components in (1, 3) and head.bits == 8 and head.frame_marker in _COMMON_FRAMES:
+    # libultrahdr refuses a grey or CMYK base.
+    if head.components == 3 and head.bits == 8 and head.frame_marker in _COMMON_FRAMES:
         names = (space.primaries_name, space.transfer_name)
         photo = replace(photo, jpeg=OriginalJpeg(data, metadata.orientation, *names))
 
@@ -103,15 +106,22 @@ def leading_segments(profile: bytes, metadata: Metadata, jfif: bool = True) -> l
 
 
 def _samples(data: bytes, head: Head) -> Samples:
+    def decoded(image: bytes) -> Samples:
+        if head.components == 4:  # Pillow knows Adobe's ways with CMYK.
+            return np.asarray(JpegImagePlugin.JpegImageFile(BytesIO(image)))
+        return cast(Samples, imagecodecs.jpeg8_decode(image))
+
     _, end = segments.image_data(data, head.start)
-    if end is not None and head.components != 4:
-        return cast(Samples, imagecodecs.jpeg8_decode(memoryview(data)[head.start : end]))
-    # Only Pillow tells a file that lacks rows from one that lacks just its last marker, and it
-    # knows Adobe's ways with CMYK.
-    try:
-        return np.asarray(JpegImagePlugin.JpegImageFile(BytesIO(data[head.start : end])))
-    except OSError as error:
-        raise EOFError from error
+    if end is None and head.frame_marker == _PROGRESSIVE:
+        raise EOFError
+    image = data[head.start : end] if end else data[head.start :] + EOI
+    samples = decoded(image)
+    # libjpeg fills missing rows with grey and says nothing. Extra bytes change such a picture,
+    # and do not change one that is really grey or lacks only its last marker.
+    doubtful = end is None or (samples[-1, -1] == 128).all()
+    if doubtful and not np.array_equal(samples, decoded(image[:-2] + _FILLER + EOI)):
+        raise EOFError
+    return samples
 
 
 def _find_gain_map(

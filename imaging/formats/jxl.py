@@ -22,6 +22,7 @@ from imaging.samples import picture_of
 
 _CONTAINER = box(b"JXL ", b"\r\n\x87\n")
 SIGNATURES = (jxl_header.SIGNATURE, _CONTAINER)
+_MAX_BASICS = 2**16
 # Room for the header and a profile, or for one kind of metadata.
 _MAX_HEAD = 2**22
 # The luminance that libjxl gives to 1.0 in a linear image.
@@ -30,9 +31,8 @@ _EFFORT = 3
 
 
 def probe(file: BinaryIO) -> Header:
-    head = _codestream(file, _MAX_HEAD)
-    basics = jxl_header.parse(head)
-    space = basics.space or icc.space_of(jxl_library.profile(head))
+    basics = jxl_header.parse(_codestream(file, _MAX_BASICS))
+    space = basics.space or icc.space_of(jxl_library.profile(_codestream(file, _MAX_HEAD)))
     pixels = basics.width * basics.height * math.ceil((3 + len(basics.extra_channels)) / 4)
     size = upright_size(basics.width, basics.height, basics.orientation)
     return Header("jxl", *size, pixels, hdr=basics.floats or bool(space and space.hdr))

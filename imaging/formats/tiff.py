@@ -166,8 +166,8 @@ def _samples(page: TiffPage) -> Samples:
         with np.errstate(over="ignore"):
             return samples.astype(np.float32) if samples.itemsize > 4 else samples
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        # Some writers fill the 16-bit palette with 8-bit values.
-        palette = page.colormap.T * np.uint16(257 if page.colormap.max() < 256 else 1)
+        # Writers put 8-bit values in either byte of the 16-bit palette, or in both.
+        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         return cast(Samples, palette[samples[..., 0].astype(np.uint16)])
     if (bits := page.bitspersample) > 16:
         samples = (samples >> (bits - 16)).astype(np.uint16)

@@ -25,7 +25,7 @@ class GainMap:
     parameters: Parameters
 
 
-def map_size(raster: Raster) -> tuple[int, int]:
+def _map_size(raster: Raster) -> tuple[int, int]:
     """The picture's size, divided by the least whole number that makes it small enough."""
     factor = math.ceil(math.sqrt(raster.width * raster.height / _MAX_PIXELS))
     return math.ceil(raster.width / factor), math.ceil(raster.height / factor)
@@ -33,7 +33,7 @@ def map_size(raster: Raster) -> tuple[int, int]:
 
 def compute(sdr: Raster, hdr: Raster, headroom: float) -> GainMap:
     """A map of the luminance gain, which takes no channel more than `headroom` stops past white."""
-    size = map_size(hdr)
+    size = _map_size(sdr)
     sdr, hdr = sdr.resized(*size), hdr.resized(*size)
     gains = np.empty(size[::-1], np.float32)
     ceiling = np.float32(2**headroom)

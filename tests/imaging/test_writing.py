@@ -1,0 +1,134 @@
+import struct
+import zlib
+from io import BytesIO
+
+import cv2
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from imaging.errors import ImageError
+from imaging.formats import jxl_library
+from imaging.raster import Raster
+from imaging.reading import read
+from imaging.writing import write_hdr, write_sdr
+from tests.imaging import scenes
+from tests.imaging.scenes import assert_same_light, codes, light_of, picture, scene, srgb
+
+SDR, HDR = scene(), scene(40)
+SDR_FORMATS = ["jpeg", "png", "png16", "tiff", "webp", "avif", "ultrahdr"]
+HDR_FORMATS = ["exr", "hdr", "tiff", "avif", "jxl", "png"]
+WRITERS = [(write_sdr, name) for name in SDR_FORMATS] + [(write_hdr, name) for name in HDR_FORMATS]
+WITHOUT_ALPHA = ("jpeg", "ultrahdr", "hdr")
+
+
+def written(write, light, format, **fields):
+    return write(Raster.of(light), format, picture(light, **fields), quality=97)
+
+
+def by_opencv(data):
+    return cv2.imdecode(np.frombuffer(data, "u1"), cv2.IMREAD_UNCHANGED)[..., ::-1]
+
+
+def by_hand(exr, height, width):
+    """Decodes ZIP scanlines of half BGR from the specification, with no OpenEXR library."""
+    position = 8
+    while exr[position]:
+        position = exr.index(0, exr.index(0, position) + 1) + 1
+        position += 4 + struct.unpack_from("<I", exr, position)[0]
+    rows = b""
+    for offset in struct.unpack_from(f"<{height // 16}Q", exr, position + 1):
+        deltas = np.frombuffer(zlib.decompressobj().decompress(exr[offset + 8 :]), "u1")
+        rows += (np.cumsum(deltas + 128, dtype="u1") + 128).reshape(2, -1).T.tobytes()
+    return np.frombuffer(rows, "<f2").reshape(height, 3, width).transpose(0, 2, 1)[..., ::-1]
+
+
+@pytest.mark.parametrize("format", SDR_FORMATS)
+def test_other_libraries_read_sdr_as_srgb(format):
+    result = written(write_sdr, SDR, format)
+    found = (
+        np.asarray(Image.open(BytesIO(result.data))) if format == "avif" else by_opencv(result.data)
+    )
+    assert found.itemsize == (2 if format in ("png16", "tiff") else 1)
+    error = np.abs(found / np.iinfo(found.dtype).max - srgb(SDR))
+    exact = {"png": 0.55 / 255, "png16": 3 / 65535, "tiff": 3 / 65535}
+    assert error.max() < exact[format] if format in exact else error.mean() < 1.2 / 255
+    assert (result.encoding.primaries, result.encoding.transfer) == ("bt709", "srgb")
+    assert result.media_type == Image.open(BytesIO(result.data)).get_format_mimetype()
+
+
+def test_other_readers_agree_on_the_linear_formats():
+    assert_same_light(by_hand(written(write_hdr, HDR, "exr").data, 64, 96).astype("f4"), HDR, 0.002)
+    assert_same_light(by_opencv(written(write_hdr, HDR, "hdr").data), HDR)
+    tiff = written(write_hdr, HDR, "tiff").data
+    np.testing.assert_array_equal(by_opencv(tiff), HDR)
+    np.testing.assert_array_equal(tifffile.imread(BytesIO(tiff)), HDR)
+
+
+def test_pq_formats_hold_bt2020_pq_and_say_so():
+    wanted = scenes.pq(HDR @ scenes.TO_BT2020.T)
+    png, avif, jxl = (written(write_hdr, HDR, format).data for format in ("png", "avif", "jxl"))
+    assert b"cICP\x09\x10\0\1" in png
+    np.testing.assert_allclose(by_opencv(png) / 65535, wanted, atol=2e-4)
+    assert b"nclx\0\x09\0\x10\0\x09" in avif
+    assert np.abs(np.asarray(Image.open(BytesIO(avif))) / 255 - wanted).mean() < 3e-3
+    assert b"cicp\0\0\0\0\x09\x10\0\1" in jxl_library.profile(jxl)
+    assert np.abs(imagecodecs.jpegxl_decode(jxl) / 65535 - wanted).mean() < 2e-3
+
+
+@pytest.mark.parametrize(("write", "format"), WRITERS)
+def test_colour_outside_srgb_survives(write, format):
+    vivid = SDR[..., 1:2] * (np.linalg.inv(scenes.TO_P3) @ [0.03, 1, 0.03])
+    found = light_of(written(write, vivid, format).data)
+    assert np.abs(found - (vivid.clip(0) if format == "hdr" else vivid)).mean() < 0.004
+
+
+@pytest.mark.parametrize(("write", "format"), WRITERS)
+@pytest.mark.parametrize("size", [(1, 1), (7, 3), (701, 403)])
+def test_tiny_odd_and_many_strip_sizes_come_back(write, format, size):
+    light = scene(1, *size)
+    assert np.abs(light_of(written(write, light, format).data) - light).mean() < 0.015
+
+
+@pytest.mark.parametrize(
+    ("write", "format"), [each for each in WRITERS if each[1] not in WITHOUT_ALPHA]
+)
+@pytest.mark.parametrize("premultiplied", [False, True])
+def test_alpha_follows_a_shrunk_raster_in_the_formats_own_convention(write, format, premultiplied):
+    alpha = 0.2 + 0.8 * scenes.ramp_alpha()
+    covered = SDR * alpha[..., None]
+    source = picture(
+        covered if premultiplied else SDR, alpha=codes(alpha, 16), premultiplied=premultiplied
+    )
+    found = read(write(source.light.fitted(48), format, source, quality=97).data)
+    full = np.iinfo(found.alpha.dtype).max if found.alpha.dtype.kind == "u" else 1
+    np.testing.assert_allclose(found.alpha / full, cv2.resize(alpha, (48, 32)), atol=0.02)
+    wanted = Raster.of(covered if found.premultiplied else SDR).fitted(48).array()
+    assert_same_light(found.light.array(), wanted, 0.15)
+
+
+@pytest.mark.parametrize(
+    ("write", "format"), [each for each in WRITERS if each[1] in WITHOUT_ALPHA]
+)
+def test_a_format_without_alpha_does_not_reveal_hidden_pixels(write, format):
+    alpha = codes(scenes.ramp_alpha() > 0.5)
+    found = light_of(written(write, SDR, format, alpha=alpha).data)
+    assert found[:, :32].max() < 0.002
+    assert_same_light(found[:, 64:], SDR[:, 64:], 0.1)
+
+
+def test_light_beyond_half_floats_is_clipped_and_not_infinite():
+    data = written(write_hdr, np.full((16, 64, 3), 1e6, "f4"), "exr").data
+    assert (by_hand(data, 16, 64) == 65504).all()
+
+
+def test_a_picture_too_large_for_its_format_is_refused_with_the_remedy():
+    with pytest.raises(ImageError, match=r"16,383 pixels.*max_size"):
+        written(write_sdr, np.zeros((1, 20_000, 3), "f4"), "webp")
+
+
+@pytest.mark.parametrize(("write", "format"), WRITERS)
+def test_the_same_picture_gives_the_same_bytes(write, format):
+    assert written(write, SDR, format).data == written(write, SDR, format).data
