@@ -11,12 +11,12 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from jobs.options import file_ending
 from jobs.records import Image, ProblemError, Record
 from jobs.store import Store
 
 CHUNK = 1 << 20
 ONE_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
-ENDINGS = {"jpeg": "jpg", "ultrahdr": "jpg", "png16": "png", "tiff": "tif"}
 
 
 def _disposition(record: Record, name: str, image: Image) -> str:
@@ -29,7 +29,7 @@ def _disposition(record: Record, name: str, image: Image) -> str:
     else:
         label, format = name, image.media_type.removeprefix("image/")
     label = "ultrahdr" if format == "ultrahdr" else label
-    filename = f"{stem}-{label}.{ENDINGS.get(format, format)}"
+    filename = f"{stem}-{label}.{file_ending(format)}"
     plain = re.sub(r"[^\w. -]", "_", filename, flags=re.ASCII)
     return f"inline; filename=\"{plain}\"; filename*=UTF-8''{quote(filename, safe='')}"
 

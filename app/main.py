@@ -11,7 +11,7 @@ from redis import RedisError
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
 
-from app import job_routes, status_routes
+from app import job_routes, page, status_routes
 from app.access import HostAndOriginGuard
 from app.endings import Endings
 from app.metrics import request_counter
@@ -81,7 +81,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    for router in (job_routes.router, status_routes.router, status_routes.keyed):
+    for router in (job_routes.router, status_routes.router, status_routes.keyed, page.router):
         app.include_router(router)
     answer_errors_as_problems(app)
     # The last added is the outermost.

@@ -45,11 +45,19 @@ def redis_problem(error: RedisError) -> ProblemError:
     return ProblemError(503, "The service's Redis is down or full.", {"Retry-After": "5"})
 
 
+def _allow(request: Request) -> dict[str, str] | None:
+    """Starlette's own Allow has the methods of only the first route on a path."""
+    path = getattr(request.scope.get("route"), "path", None)
+    methods = request.app.openapi()["paths"].get(path)
+    return {"Allow": ", ".join(sorted(methods)).upper()} if methods else None
+
+
 async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             detail = f"{error.detail}: {request.method} {request.url.path}. See /docs."
-            return problem_response(Problem.of(error.status_code, detail), error.headers)
+            headers = _allow(request) if error.status_code == 405 else None
+            return problem_response(Problem.of(error.status_code, detail), headers or error.headers)
         case ClientDisconnect():
             return problem_response(Problem.of(400, "The upload was broken off."))
         case ImageError():

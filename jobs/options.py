@@ -72,3 +72,7 @@ class InverseOptions(_Strict):
 Options = TonemapOptions | InverseOptions
 
 OPTIONS: dict[Kind, type[Options]] = {"tonemap": TonemapOptions, "inverse-tonemap": InverseOptions}
+
+
+def file_ending(format: str) -> str:
+    return {"jpeg": "jpg", "ultrahdr": "jpg", "png16": "png", "tiff": "tif"}.get(format, format)

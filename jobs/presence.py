@@ -4,6 +4,7 @@ A worker counts while its announcement is fresh and its subscription is open. Th
 closes the moment its process dies; the announcement lapses when its machine does.
 """
 
+import socket
 from typing import cast
 
 from pydantic import BaseModel, Field
@@ -17,6 +18,7 @@ FRESH_SECONDS = 60
 
 class WorkerInfo(BaseModel):
     id: str = Field(default_factory=new_id)
+    host: str = Field(default_factory=socket.gethostname)
     model: str
     device: str
     versions: dict[str, str]

@@ -11,6 +11,7 @@ from redis import RedisError
 from rq import SimpleWorker
 from rq.exceptions import StopRequested
 from rq.job import Job as Ticket
+from rq.job import JobStatus
 from rq.serializers import JSONSerializer
 from rq.worker import WorkerStatus
 
@@ -51,6 +52,8 @@ class Consumer:
             def perform(self) -> None:
                 """Whatever function the entry in Redis names, only this is run."""
                 consumer._runner.run(self.id)
+                # RQ trips over a ticket that was withdrawn while it ran.
+                self.set_status(JobStatus.STARTED)
                 if not consumer._runner.is_sound():
                     consumer.broken = consumer._stopping = worker._stop_requested = True
 

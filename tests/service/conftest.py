@@ -12,7 +12,7 @@ def deploy(tmp_path):
 
         def make(**settings):
             deployment = stack.enter_context(Deployment(tmp_path, **settings))
-            stack.callback(lambda: print(deployment.log.read_text()[-6000:]))
+            stack.callback(lambda: print(deployment.log.read_text()[-3000:]))
             return deployment
 
         yield make

@@ -89,12 +89,10 @@ class Deployment:
         limits = httpx.Limits(max_connections=max_connections, keepalive_expiry=2)
         return httpx.Client(base_url=self.url, timeout=90, limits=limits, trust_env=False)
 
-    def start(self, command, **settings):
+    def start(self, command, *, cwd=ROOT, **settings):
         env = {variable(name): str(value) for name, value in (self.settings | settings).items()}
         with self.log.open("ab") as log:
-            process = subprocess.Popen(
-                command, env=self.env | env, cwd=ROOT, stdout=log, stderr=log
-            )
+            process = subprocess.Popen(command, env=self.env | env, cwd=cwd, stdout=log, stderr=log)
         self._processes.append(process)
         return process
 
@@ -162,4 +160,4 @@ class Deployment:
 
     def _await(self, process, condition):
         until(lambda: process.poll() is not None or condition(), seconds=180)
-        assert process.poll() is None, self.log.read_text()
+        assert process.poll() is None, self.log.read_text()[-3000:]
