@@ -16,7 +16,6 @@ from PIL import Image
 from torch import Tensor, nn
 from tqdm import tqdm
 
-SECONDS_BETWEEN_SAVES = 120
 WARM_UP_SHARE = 0.02
 
 Batch = dict[str, Tensor]
@@ -27,6 +26,7 @@ class Recipe(nn.Module, ABC):
 
     learning_rate: float = 1e-3
     weight_decay: float = 1e-4
+    seconds_between_saves: float = 120
 
     @abstractmethod
     def batch(self, rng: np.random.Generator) -> Batch:
@@ -114,7 +114,7 @@ def train(recipe: Recipe, run: Run) -> list[float]:
             losses.append(loss.item())
             bar.set_postfix(step=len(losses), loss=f"{np.mean(losses[-200:]):.4f}", refresh=False)
             bar.update(done - bar.n)
-            if time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
+            if time.monotonic() - saved > recipe.seconds_between_saves:
                 save()
                 saved = time.monotonic()
     save()

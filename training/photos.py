@@ -12,10 +12,14 @@ ENDINGS = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff"}
 
 def load_photos(folder: Path, short_side: int) -> list[Tensor]:
     """Every photo under `folder` as upright (3, h, w) 8-bit sRGB with that short side."""
+    return [load_photo(path, short_side) for path in photo_paths(folder)]
+
+
+def photo_paths(folder: Path) -> list[Path]:
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in ENDINGS)
     if not paths:
         raise SystemExit(f"{folder} holds no photos ({', '.join(sorted(ENDINGS))}).")
-    return [_load(path, short_side) for path in paths]
+    return paths
 
 
 def random_crop(image: Tensor, side: int, rng: np.random.Generator) -> Tensor:
@@ -25,7 +29,7 @@ def random_crop(image: Tensor, side: int, rng: np.random.Generator) -> Tensor:
     return crop.flip(-1) if rng.random() < 0.5 else crop
 
 
-def _load(path: Path, short_side: int) -> Tensor:
+def load_photo(path: Path, short_side: int) -> Tensor:
     with Image.open(path) as stored:
         photo = ImageOps.exif_transpose(stored).convert("RGB")
     photo = ImageOps.cover(photo, (short_side, short_side), Image.Resampling.HAMMING)

@@ -15,7 +15,7 @@ from imaging.raster import Floats, Raster
 from imaging.reading import read
 from imaging.writing import write_hdr, write_sdr, write_ultrahdr
 from jobs.options import InverseOptions, Options, TonemapOptions
-from models.device import best_device
+from models.device import best_device, on_all_cores
 from models.enlarge import size_within
 from models.inverse import InverseToneMapper
 from models.tonemap.compact.backbone import CompactBackbone
@@ -52,6 +52,9 @@ class Stages:
     def __init__(self, on_progress: Callable[[float], None]) -> None:
         self.report = on_progress
         self.seconds: dict[str, float] = {}
+
+    def report_model(self, share: float) -> None:
+        self.report(DECODED + share * (MODELLED - DECODED))
 
     @contextmanager
     def stage(self, name: str, ends_at: float) -> Iterator[None]:
@@ -121,12 +124,9 @@ class Pipeline:
         )
         with stages.stage("model", MODELLED):
             scene = picture.light if infrared is None else self._fused(picture.light, infrared)
-            tone_map = self.tone_mapper(
-                self._reduced(scene, backbone.working_size(*scene.size)),
-                scene.size,
-                controls,
-                lambda share: stages.report(DECODED + share * (MODELLED - DECODED)),
-            )
+            reduced = self._reduced(scene, backbone.working_size(*scene.size))
+            with on_all_cores():
+                tone_map = self.tone_mapper(reduced, scene.size, controls, stages.report_model)
         with stages.stage("encode", 1):
             shown = self._mapped(scene.fitted(options.max_size), tone_map.apply)
             image = write_sdr(
@@ -147,7 +147,9 @@ class Pipeline:
             if options.format == "ultrahdr":
                 small = photo.resized(*size_within(*photo.size, GAIN_MAP_PIXELS)).held()
             source = small if options.max_size is None else picture.base
-            expansion = self.inverse(self._reduced(source, self.inverse.working_size(*photo.size)))
+            reduced = self._reduced(source, self.inverse.working_size(*photo.size))
+            with on_all_cores():
+                expansion = self.inverse(reduced)
 
         def display(strip: Tensor, rows: slice, height: int) -> Tensor:
             return expansion.display(strip, rows, height, options.headroom)
@@ -160,11 +162,31 @@ class Pipeline:
                 light = self._mapped(small, expansion.scene if linear else display)
             quality, metadata = options.quality, options.metadata
             if options.format == "ultrahdr":
-                image = write_ultrahdr(photo, small, light, picture, headroom=options.headroom, quality=quality, metadata=metadata)
+                image = write_ultrahdr(
+                    photo,
+                    small,
+                    light,
+                    picture,
+                    headroom=options.headroom,
+                    quality=quality,
+                    metadata=metadata,
+                )
             else:
-                image = write_hdr(light, options.format, picture, quality=quality, metadata=metadata)
+                image = write_hdr(
+                    light, options.format, picture, quality=quality, metadata=metadata
+                )
             stack = [
-                Exposure(x.name, x.stops, write_sdr(self._mapped(photo, x.render), "jpeg", picture, quality=quality, metadata=metadata))
+                Exposure(
+                    x.name,
+                    x.stops,
+                    write_sdr(
+                        self._mapped(photo, x.render),
+                        "jpeg",
+                        picture,
+                        quality=quality,
+                        metadata=metadata,
+                    ),
+                )
                 for x in (expansion.exposures if options.stack else [])
             ]
         return Outcome(image, self.inverse.version, picture.has_gain_map, stages.seconds, stack)

@@ -1,5 +1,6 @@
 """What a diffusion model brings to the one tone-mapping pipeline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -7,6 +8,9 @@ import torch
 from torch import Tensor
 
 from models.tonemap.sampler import Denoiser, Step
+
+# From the draft, the scene, detail and saturation to (1, 3, h, w) display code values.
+LastStep = Callable[[Tensor, Tensor, float, float], Tensor]
 
 
 class Conditions(NamedTuple):
@@ -31,6 +35,10 @@ class Backbone(Protocol):
     settings: Settings
     version: str
     device: torch.device
+
+    @property
+    def last_step(self) -> LastStep | None:
+        """If there is one, it replaces the fitted map for a scene that is of the working size."""
 
     def working_size(self, width: int, height: int) -> tuple[int, int]: ...
 

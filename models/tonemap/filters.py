@@ -21,7 +21,9 @@ def _blur_matrix(length: int, sigma: float, radius: int, like: Tensor) -> Tensor
     return like.new_zeros(length, length).scatter_add_(1, sources, taps.expand(length, -1))
 
 
-def local_line(x: Tensor, y: Tensor, sigma: float, eps: float, prior: Tensor | float = 0) -> tuple[Tensor, Tensor]:
+def local_line(
+    x: Tensor, y: Tensor, sigma: float, eps: float, prior: Tensor | float = 0
+) -> tuple[Tensor, Tensor]:
     """Slope and offset of y against x around each pixel: a guided filter (He et al. 2013).
 
     Where x varies by less than sqrt(eps), the slope tends to `prior`.

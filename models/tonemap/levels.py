@@ -4,44 +4,44 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, unfold
+from torch.nn.functional import pad
 
 from models.colour import luminance
 from models.tonemap.curve import quantiles
 
+# A high percentile (99.6), not the maximum, or one hot pixel would move the whole picture.
 WHITE_RANK = -3
-# No lamp or sun that a lens has seen stands this far above the pixels around it.
+DEEPEST = 2.0**-24
+# A lens spreads even the sun over its neighbours; a firefly or a broken pixel stands alone.
 STRAY_RATIO = 2.0**12
 
 
 @dataclass(frozen=True)
 class Levels:
-    """`y` is (1, 1, h, w) luminance. `floor` is added before any logarithm."""
+    """`stops` is (1, 1, h, w): log2(Y / white + floor)."""
 
-    y: Tensor
-    white: Tensor
-    floor: Tensor
+    stops: Tensor
+    white: float
+    floor: float
 
     @classmethod
     def of(cls, scene: Tensor) -> "Levels":
         y = luminance(scene, dim=1).clamp_min(0)
         ranked = quantiles(y)
-        # A high percentile, not the maximum, or one hot pixel would move the whole picture.
-        white = torch.maximum(ranked[WHITE_RANK], ranked[-1] * 2**-12).clamp_min(1e-30)
+        # A few lights on pure black have no high percentile, and an all-black scene no scale.
+        white = float(ranked[WHITE_RANK]) or float(y.max()) or 1.0
+        white = max(white, 1e-30)
         # Black borders and empty backgrounds say nothing of where the shadows are.
-        lit = torch.where(ranked > white * 2**-24, ranked, torch.nan)
-        shadow = lit.nanquantile(0.05).nan_to_num(0) / 16
-        return cls(y, white, torch.maximum(shadow, white * 2**-24))
-
-    @property
-    def stops(self) -> Tensor:
-        return torch.log2((self.y + self.floor) / self.white)
+        lit = ranked[ranked > white * DEEPEST] / white
+        floor = float(lit[len(lit) // 20]) / 16 if len(lit) else DEEPEST
+        return cls(torch.log2((y / white).clamp_max(1e30) + floor), white, floor)
 
 
 def without_strays(scene: Tensor) -> Tensor:
     """(1, 3, h, w) with fireflies and negative pixels replaced by their neighbours' median."""
     y = luminance(scene, dim=1)
-    around = unfold(pad(y, (1, 1, 1, 1), mode="replicate"), 3)
-    median = around.median(1).values.view_as(y).clamp_min(0)
-    stray = (y < 0) | ((y > STRAY_RATIO * median) & (y > STRAY_RATIO * y.median()))
-    return torch.where(stray, median, scene)
+    suspect = (y < 0) | (y > STRAY_RATIO * y.median())
+    around = pad(y, (1, 1, 1, 1), mode="replicate").unfold(2, 3, 1).unfold(3, 3, 1)
+    median = torch.zeros_like(y)
+    median[suspect] = around[suspect].flatten(1).median(1).values.clamp_min(0)
+    return torch.where(suspect & ((y < 0) | (y > STRAY_RATIO * median)), median, scene)

@@ -6,8 +6,10 @@ from torch import Tensor
 MARGIN = 36
 
 
-def ends_meet(stops: Tensor) -> bool:
-    """Whether the last column leads into the first as its neighbours lead into each other."""
+def is_full_circle(stops: Tensor, size: tuple[int, int]) -> bool:
+    """Whether a wide scene's last column leads into its first, as neighbouring columns do."""
+    if size[0] < 1.9 * size[1] or stops.shape[-1] < 2 * MARGIN:
+        return False
     seam = (stops[..., 0] - stops[..., -1]).abs().mean()
     typical = (stops[..., [1, -2]] - stops[..., [0, -1]]).abs().mean()
     return bool(seam <= 1.5 * typical + 0.01)

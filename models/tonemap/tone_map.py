@@ -4,39 +4,61 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
-from models.colour import luminance
+from models.colour import BT709_LUMINANCE, luminance
 from models.enlarge import enlarge_rows
+
+# Pure blue is 13.9 times its luminance; anything beyond is a broken pixel.
+MOST_RATIO = 16.0
 
 
 @dataclass(frozen=True)
 class ToneMap:
-    """Display luminance is sigmoid(slope log2(Y / white + floor) + offset); `line` is (2, h, w)."""
+    """Display luminance is sigmoid(slope log2(Y / white + floor) + offset); `line` is (2, h, w).
+
+    Colours are mixed with grey to `purity`, and then take the paper's (C / Y)^saturation.
+    """
 
     line: Tensor
     white: float
     floor: float
+    purity: float
     saturation: float
 
     def apply(self, strip: Tensor, rows: slice, height: int) -> Tensor:
         """(rows, W, 3) of a scene `height` rows tall, as linear display light of at most 1."""
-        slope, offset = enlarge_rows(self.line, rows, height, strip.shape[1])
-        colour = strip.permute(2, 0, 1).contiguous().mul(1 / self.white).add_(self.floor)
-        y = luminance(colour, dim=0)[0].clamp_(self.floor, 1e30)
-        shown = offset.addcmul_(slope, y.log2()).sigmoid_()
-        colour = colour.div_(y).clamp_(-MOST_RATIO, MOST_RATIO)
+        slope, offset = enlarge_rows(self.line, rows, height, strip.shape[1]).flatten(1)
+        # One product scales, mixes with grey, takes luminance and turns pixels into planes.
+        grey = strip.new_tensor(BT709_LUMINANCE).expand(4, 3)
+        mix = grey.clone()
+        mix[:3].lerp_(torch.eye(3, device=strip.device), self.purity)
+        planes = ((mix / self.white) @ strip.flatten(0, 1).T).add_(self.floor)
+        y = planes[3].clamp_(self.floor, 1e30)
+        ratios = planes[:3].div_(y).clamp_(-MOST_RATIO, MOST_RATIO)
+        shown = offset.addcmul_(slope, y.log2_()).sigmoid_()
         if self.saturation != 1:
-            colour = _saturated(colour, self.saturation)
-        return torch.stack(_within_display(colour, shown).unbind(), dim=-1)
+            ratios = _saturated(ratios, self.saturation)
+        return torch.stack(_within_display(ratios, shown).unbind(), dim=-1).view_as(strip)
 
 
-MOST_RATIO = 16.0
+@dataclass(frozen=True)
+class Rendition:
+    """A finished picture, (1, 3, h, w) linear display light, that is applied like a tone map."""
+
+    light: Tensor
+
+    def apply(self, strip: Tensor, rows: slice, height: int) -> Tensor:
+        sized: Tensor = interpolate(self.light, (height, strip.shape[1]), mode="area")
+        return sized[0, :, rows].permute(1, 2, 0).contiguous()
 
 
 def _saturated(ratios: Tensor, s: float) -> Tensor:
-    """The paper's (C / Y)^s, brought back to unit luminance; negatives hold wide gamut."""
-    ratios = ratios.abs().pow_(s).copysign_(ratios) if s else torch.ones_like(ratios)
-    return ratios / luminance(ratios, dim=0).clamp_min_(1 / MOST_RATIO)
+    """Raised to `s` and brought back to unit luminance. Negatives hold wide gamut."""
+    if s == 0:
+        return torch.ones_like(ratios)
+    ratios = ratios.abs().log2_().mul_(s).exp2_().copysign_(ratios)
+    return ratios.div_(luminance(ratios, dim=0).clamp_min_(1 / MOST_RATIO))
 
 
 def _within_display(ratios: Tensor, shown: Tensor) -> Tensor:

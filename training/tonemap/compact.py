@@ -19,7 +19,7 @@ from models.weights import save_weights
 from training.loop import Batch, Recipe, Run
 from training.tonemap.examples import Examples
 
-GENERATION_SHARE = 0.1
+GENERATION_SHARE = 0.12
 # Sampling settles the tones in its first step, from pure noise, so that level is practised most.
 PURE_NOISE_SHARE = 0.4
 

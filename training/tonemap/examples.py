@@ -46,7 +46,7 @@ def _uniform(low: float, high: float, like: Tensor) -> Tensor:
 
 def _scene_stops(luma: Tensor) -> Tensor:
     """Undo a random camera's contrast and shoulder, and add a little noise."""
-    stops = torch.log2(srgb_decode(luma) + _uniform(0.002, 0.01, luma)) / _uniform(1.0, 1.4, luma)
+    stops = torch.log2(srgb_decode(luma) + _uniform(0.002, 0.01, luma)) / _uniform(1.2, 1.7, luma)
     shoulder = -_uniform(0, 0.4, luma) * torch.log2(1.03 - luma**3)
     return stops + shoulder + _uniform(0, 0.02, luma) * torch.randn_like(luma)
 
@@ -55,6 +55,6 @@ def _flattened(luma: Tensor) -> Tensor:
     """Spoil the tones as range compression does: less contrast, lifted blacks, a doubtful level."""
     surround = gaussian_blur(luma, 20)
     level = luma.mean((2, 3), keepdim=True)
-    flat = level + _uniform(0.75, 1.05, luma) * (surround - level)
-    flat = flat + _uniform(0.45, 1.0, luma) * (luma - surround)
+    flat = level + _uniform(0.8, 1.1, luma) * (surround - level)
+    flat = flat + _uniform(0.4, 0.9, luma) * (luma - surround)
     return flat.clamp(1e-3, 1) ** torch.exp(_uniform(-0.12, 0.12, luma))

@@ -21,6 +21,7 @@ MOST_TILES_ACROSS = 10
 
 
 class CompactBackbone:
+    last_step = None
     settings = Settings(
         tile=space.TILE,
         stride=STRIDE,
@@ -76,7 +77,8 @@ class CompactDenoiser:
         self.hints = network.control.embed(tiles.mscn_hint, tiles.luma_hint)
 
     def predict_clean(self, z: Tensor, step: Step) -> Tensor:
-        velocity = self.network(z, z.new_full((1,), step.t), self.hints)
+        with torch.autocast("cuda", enabled=z.is_cuda):
+            velocity = self.network(z, z.new_full((1,), step.t), self.hints).float()
         x0: Tensor = step.alpha**0.5 * z - (1 - step.alpha) ** 0.5 * velocity
         return x0
 

@@ -1,27 +1,38 @@
-"""The tones that the compact model is hinted with for an HDR scene."""
+"""The tones that the compact model is hinted with for an HDR scene.
 
-import math
+The paper's hint is one logarithmic curve. That leaves windows blank and rooms dark, so the curve
+is applied after an edge-aware dodge and burn, and its result is metered like a photograph.
+"""
 
 import torch
 from torch import Tensor
 
 from models.tonemap.curve import fit_strength, log_curve, quantiles
 from models.tonemap.filters import local_line
-from models.tonemap.levels import Levels
+from models.tonemap.levels import WHITE_RANK, Levels
 
-REGION_BLUR = 12.0
+REGION_BLUR = 10.0
 REGION_EDGE_STOPS = 1.0
-REGION_SPREAD_STOPS = 1.2
-WHITE_RANK = -5
-MID_GREY = 0.46
-METERING = 0.6
+REGION_SPREAD_STOPS = 1.1
+# A stronger curve turns the noise of an empty background into a grey wall.
+STRONGEST = 300.0
+# A little over sRGB's middle grey, since the model deepens the shadows.
+KEY = 0.48
+METERING = 0.9
+NIGHT_DARKENING = 0.2
+HIGHLIGHT_ROOM = 0.14
 
 
 def hint_tones(levels: Levels) -> Tensor:
     y = torch.exp2(_dodged(levels.stops))
-    ranked = quantiles(y)
-    y = (y / ranked[WHITE_RANK]).clamp_max(1)
-    return _metered(log_curve(y, fit_strength(y)))
+    y = y / quantiles(y)[WHITE_RANK]
+    tones = log_curve(y, fit_strength(y, STRONGEST))
+    lights_above = -levels.stops.median()
+    # Bright windows need room under white for their own contrast; an overcast sky does not.
+    top = 1 - HIGHLIGHT_ROOM * ((lights_above - 1.5) / 3).clamp(0, 1)
+    # Where lights stand far above everything else it is night, and should stay so.
+    key = KEY * (1 - NIGHT_DARKENING * ((lights_above - 6) / 6).clamp(0, 1))
+    return (top * _metered(tones, key / top)).clamp(0, 1)
 
 
 def _dodged(stops: Tensor) -> Tensor:
@@ -33,8 +44,8 @@ def _dodged(stops: Tensor) -> Tensor:
     return stops - (1 - kept) * regions
 
 
-def _metered(tones: Tensor) -> Tensor:
-    """Move part of the way to a mid-grey average, so that dark scenes stay darker than others."""
-    level = tones.mean().clamp(0.02, 0.98)
-    lift = torch.exp(METERING * (math.log(MID_GREY / (1 - MID_GREY)) - level.logit()) * 1.2)
-    return lift * tones / (1 + (lift - 1) * tones)
+def _metered(tones: Tensor, key: Tensor) -> Tensor:
+    """Move the average most of the way to `key`, holding black and white."""
+    inside = tones.clamp_max(1)
+    lift = torch.exp(METERING * (key.logit() - inside.mean().logit(0.02)))
+    return lift * inside / (1 + (lift - 1) * inside) + (tones - inside)

@@ -67,7 +67,9 @@ class GenerationBranch(nn.Module):
         super().__init__()
         self.time = TimestepEmbedding(TIME_WIDTH, TIME_WIDTH)
         self.encoder = Encoder(widths)
-        self.ups = nn.ModuleList(nn.Conv2d(coarser, finer, 1) for finer, coarser in pairwise(widths))
+        self.ups = nn.ModuleList(
+            nn.Conv2d(coarser, finer, 1) for finer, coarser in pairwise(widths)
+        )
         self.blocks = nn.ModuleList(_block(width, width) for width in widths)
         self.head = nn.Conv2d(widths[0], 4, 3, padding=1)
 
