@@ -33,7 +33,8 @@ class Primaries(NamedTuple):
 
     def to_xyz(self) -> Values:
         corners = np.array([(x, y, 1 - x - y) for x, y in self[:3]]).T
-        if not (abs(np.linalg.det(corners)) > 1e-6 and 0 < self.white[1] < 1):
+        plausible = (np.abs(np.array(self)) < 10).all() and self.white[1] > 0.01
+        if not (plausible and abs(np.linalg.det(corners)) > 1e-6):
             raise ValueError("its chromaticities describe no colour space")
         return np.asarray(corners * np.linalg.solve(corners, white_xyz(self.white)))
 

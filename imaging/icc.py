@@ -45,7 +45,7 @@ def interpret_cmyk(inks: Samples, profile: bytes) -> tuple[Samples, Space]:
     if profile[16:20] == b"CMYK":
         return _through_tables(inks, profile, "cmyk")
     full = np.iinfo(inks.dtype).max
-    paper = (full - inks).astype(np.uint32 if inks.itemsize > 1 else np.uint16)
+    paper: Samples = (full - inks).astype(np.uint32 if inks.itemsize > 1 else np.uint16)
     return (paper[..., :3] * paper[..., 3:] // full).astype(inks.dtype), colour.SRGB
 
 
@@ -96,17 +96,17 @@ def _hdr_space(tags: dict[bytes, memoryview]) -> Space | None:
         return Space.from_cicp(primaries, curve) if curve in (16, 18) else None
     # Profiles from before the cicp tag say so only in their name, in ASCII or UTF-16.
     name = bytes(tags.get(b"desc", b"")).replace(b"\0", b"")
-    primaries = 12 if b"P3" in name else 9 if b"2100" in name or b"2020" in name else None
+    gamut = 12 if b"P3" in name else 9 if b"2100" in name or b"2020" in name else None
     curve_code = 16 if b"PQ" in name or b"2084" in name else 18 if b"HLG" in name else None
-    return Space.from_cicp(primaries, curve_code) if primaries and curve_code else None
+    return Space.from_cicp(gamut, curve_code) if gamut and curve_code else None
 
 
 def _fixed(tag: memoryview, offset: int, count: int) -> Values:
-    return np.frombuffer(tag, ">i4", count, offset) / 65536
+    return np.frombuffer(tag, ">i4", count, offset).astype(np.float64) / 65536
 
 
 def _curve(tag: memoryview) -> Curve:
-    if tag[:4] == b"para":
+    if bytes(tag[:4]) == b"para":
         (kind,) = struct.unpack_from(">H", tag, 8)
         return _parametric(kind, _fixed(tag, 12, _PARAMETER_COUNTS[kind]))
     (count,) = struct.unpack_from(">I", tag, 8)
@@ -121,7 +121,7 @@ def _curve(tag: memoryview) -> Curve:
 
 
 def _parametric(kind: int, parameters: Values) -> Curve:
-    g, a, b, c, d, e, f = (*parameters, *[0.0] * (7 - len(parameters)))
+    g, a, b, c, d, e, f = np.pad(parameters, (0, 7 - len(parameters))).tolist()
     if not 0.1 < g < 10:
         raise ValueError("no gamma")
     if kind == 0 or (a, b, c, d, e, f) == (1, 0, 0, 0, 0, 0):
@@ -136,7 +136,7 @@ def build(primaries: Primaries, curve: str) -> bytes:
     """A version 4 display profile with the `srgb` or the `linear` curve."""
 
     def numbers(values: Values | tuple[float, ...]) -> bytes:
-        return np.round(np.asarray(values) * 65536).astype(">i4").tobytes()
+        return b"".join(struct.pack(">i", round(value * 65536)) for value in np.ravel(values))
 
     def text(words: str) -> bytes:
         layout = ">4s4xII4sII"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from PIL import Image
+from PIL import Image, TiffTags
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
@@ -45,6 +45,17 @@ _DESCRIPTIVE_MAIN = _SAFE_MAIN | _tags(
     XPKeywords XPSubject"""
 )
 _STALE_CAPTURE = _tags("ExifImageWidth ExifImageHeight ExifInteroperabilityOffset ColorSpace Gamma")
+
+
+# Pillow would guess these tags' types from their values, and strict readers skip a wrong type.
+TiffTags.TAGS_V2_GROUPS[IFD.Exif].update(
+    (tag, TiffTags.TagInfo(tag, Tag(tag).name, kind, 1))
+    for kind, names in {
+        TiffTags.SIGNED_RATIONAL: "ShutterSpeedValue BrightnessValue ExposureBiasValue",
+        TiffTags.UNDEFINED: "MakerNote UserComment ComponentsConfiguration SceneType FileSource",
+    }.items()
+    for tag in _tags(names)
+)
 
 
 def _only(tags: Mapping[int, Any], allowed: frozenset[int]) -> Tags:

@@ -18,8 +18,8 @@ T = TypeVar("T")
 # Small enough that a strip stays in cache, large enough that Python's share of the time is slight.
 STRIP_PIXELS = 96_000
 _MAX_THREADS = 8
-# The matrix that averages rows is dense, so its cost grows with the rows made at once.
-_RESIZE_ROWS = 16
+# The table of weights grows with the square of the rows that are resized at once.
+_RESIZE_ROWS = 32
 
 _thread = threading.local()
 
@@ -130,13 +130,14 @@ class Raster:
         edges = np.arange(wanted.start, wanted.stop + 1)[:, None] * ratio
         first, last = int(edges[0, 0]), min(int(np.ceil(edges[-1, 0])), self.height)
 
-        def share(span: slice) -> Floats:
+        total = np.zeros((len(edges) - 1, self.width * 3), np.float32)
+        for span in _spans(first, last, self.strip_height + 2):
+            source = self._rows(span).reshape(span.stop - span.start, -1)
             covered = np.clip(edges - np.arange(span.start, span.stop), 0, 1)
             weights = (np.diff(covered, axis=0) / ratio).astype(np.float32)
-            return weights @ self._rows(span).reshape(span.stop - span.start, -1)
-
-        head, *rest = _spans(first, last, self.strip_height + 2)
-        total = share(head)
-        for span in rest:
-            total += share(span)
+            bounds = np.maximum(edges[:, 0] - span.start, 0).astype(int).tolist()
+            # A matrix product would start BLAS's own threads inside the pool's.
+            for row, top in enumerate(bounds[:-1]):
+                used = slice(top, bounds[row + 1] + 1)
+                total[row] += np.einsum("r,rx->x", weights[row, used], source[used])
         return total.reshape(-1, self.width, 3)

@@ -29,14 +29,14 @@ def cast_to_16_bits(samples: Samples, bits: int) -> Samples:
 
 
 def to_half(strip: Floats) -> Samples:
-    return cv2.add(strip.reshape(len(strip), -1), 0.0, dtype=cv2.CV_16F).reshape(strip.shape)  # type: ignore[call-overload,no-any-return]
+    return cv2.add(strip.reshape(len(strip), -1), 0.0, dtype=cv2.CV_16F).reshape(strip.shape)
 
 
 def to_float(samples: Samples) -> Floats:
     """A fresh float32 copy. Integers are scaled so that their largest value is 1."""
     if samples.dtype == np.float16:
         flat = np.ascontiguousarray(samples).reshape(len(samples), -1)
-        return cast(Floats, cv2.multiply(flat, 1.0, dtype=cv2.CV_32F).reshape(samples.shape))  # type: ignore[call-overload]
+        return cast(Floats, cv2.multiply(flat, 1.0, dtype=cv2.CV_32F).reshape(samples.shape))
     if samples.dtype.kind == "u":
         return np.multiply(samples, 1 / np.iinfo(samples.dtype).max, dtype=np.float32)
     with np.errstate(over="ignore"):
@@ -81,7 +81,7 @@ def unpremultiplied(samples: Samples, bits: int) -> Samples:
     planes = [
         cv2.divide(plane, alpha, scale=full, dtype=depth) for plane in cv2.split(samples)[:-1]
     ]
-    return np.minimum(cv2.merge([*planes, alpha]), full)
+    return np.asarray(np.minimum(cv2.merge([*planes, alpha]), full))
 
 
 def _alpha(samples: Samples, bits: int | None) -> Samples | None:
@@ -175,6 +175,6 @@ def _mended(strip: Floats) -> Floats:
 
 
 def _on_hlg_display(scene: Floats) -> Floats:
-    gain = cv2.pow(np.maximum(colour.luminance(scene), 1e-9), transfer.HLG_GAMMA - 1)
+    gain: Samples = cv2.pow(np.maximum(colour.luminance(scene), 1e-9), transfer.HLG_GAMMA - 1)
     gain *= np.float32(transfer.HLG_PEAK_NITS / transfer.WHITE_NITS)
     return cast(Floats, cv2.multiply(scene, cv2.merge([gain] * 3)))

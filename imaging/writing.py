@@ -23,7 +23,7 @@ from imaging.samples import to_float
 # shows only a share of every gain in it.
 _SCENE_HEADROOM = 4.0
 _PQ_HEADROOM = 5.6
-_SURVEY_ROWS = 24
+_SURVEY_ROWS, _SURVEY_COLUMNS = 24, 256
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ def _resized_alpha(alpha: Samples, size: tuple[int, int]) -> Samples:
 
 def _reweighted(raster: Raster, alpha: Samples, divide: bool) -> Raster:
     def reweight(strip: Floats, rows: slice) -> Floats:
-        weight = to_float(alpha[rows])
+        weight: Samples = to_float(alpha[rows])
         if divide:
             # Light that covers nothing, such as a glow, stays as it is.
             weight = 1 / np.where(weight > 1e-3, weight, np.float32(1))
@@ -164,14 +164,15 @@ def _reweighted(raster: Raster, alpha: Samples, divide: bool) -> Raster:
 
 
 def _survey(raster: Raster) -> Floats:
-    """A few evenly spaced rows: enough for statistics, at almost no cost."""
+    """A sparse grid of pixels: enough for statistics, at almost no cost."""
     tops = np.unique((np.arange(_SURVEY_ROWS) + 0.5) * raster.height // _SURVEY_ROWS).astype(int)
-    return np.concatenate([raster.rows(slice(top, top + 1)) for top in tops.tolist()])
+    step = max(raster.width // _SURVEY_COLUMNS, 1)
+    return np.concatenate([raster.rows(slice(top, top + 1))[:, ::step] for top in tops.tolist()])
 
 
 def _typical_luminance(raster: Raster) -> float:
     luminance = colour.luminance(_survey(raster))
-    lit = luminance[luminance > 0]
+    lit = luminance[luminance > 1e-12]
     return float(np.median(lit)) if lit.size else 1.0
 
 

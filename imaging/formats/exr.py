@@ -23,6 +23,8 @@ from imaging.samples import picture_of, to_float
 
 Attributes = dict[str, Any]
 
+# Lossless, read everywhere, and on photographs twice as fast to write as ZIP.
+COMPRESSION = OpenEXR.PIZ_COMPRESSION
 _COMPONENTS = {"RED": "R", "GREEN": "G", "BLUE": "B", "ALPHA": "A"}
 _BEAUTY_NAMES = ("combined", "beauty", "rgba", "rgb", "image", "finalimage", "c")
 _MAIN_TEXT = {
@@ -89,7 +91,7 @@ def decode(data: bytes, layer: str | None = None) -> Picture:
 
 def encode(output: Output) -> bytes:
     header = {
-        "compression": OpenEXR.ZIP_COMPRESSION,
+        "compression": COMPRESSION,
         "type": OpenEXR.scanlineimage,
         "chromaticities": tuple(number for point in output.primaries for number in point),
         "whiteLuminance": transfer.WHITE_NITS,

@@ -62,7 +62,7 @@ def probe(file: BinaryIO) -> Header:
     container, main = _open(file)
     coded = _coded(container, main)
     if coded.kind == b"hvc1":
-        require("pillow_heif", "HEIC", "heic")
+        require("pillow_heif", "HEIC", "heif")
     item = container.items[main]
     _, _, width, height = _crop(item)
     for turn in _turns(item):
@@ -177,7 +177,7 @@ def _samples(container: Container, number: int) -> tuple[Samples, int]:
         bits = 12 if flags & 0x20 else 10 if flags & 0x40 else 8
         return imagecodecs.avif_decode(bare, numthreads=thread_count()), bits
     bare = heif_items.serialise(b"heic\0\0\0\0mif1heic", contents)
-    pillow_heif = require("pillow_heif", "HEIC", "heic")
+    pillow_heif = require("pillow_heif", "HEIC", "heif")
     image = pillow_heif.open_heif(BytesIO(bare), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     samples, bits = np.asarray(image), image.info["bit_depth"]
     if image.premultiplied_alpha:

@@ -144,7 +144,8 @@ def _read_properties(payload: bytes, items: dict[int, Item]) -> None:
             for _ in range(integer(fields, 1)):
                 essential, index = divmod(integer(fields, width), 2 ** (8 * width - 1))
                 if index:
-                    item.properties.append(Property(*listed[index - 1], bool(essential)))
+                    name, payload = listed[index - 1]
+                    item.properties.append(Property(name, payload, bool(essential)))
 
 
 def serialise(brands: bytes, contents: dict[int, tuple[Item, bytes]]) -> bytes:

@@ -1,5 +1,6 @@
 """JPEG, with the gain maps that Ultra HDR, ISO 21496-1, Adobe and Apple attach to it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -33,6 +34,7 @@ _PROGRESSIVE = 0xC2
 _FILLER = bytes(range(255))
 _FULL_CHROMA_QUALITY = 95
 _JFIF = segments.JFIF.segment(b"\1\1\0\0\1\0\1\0\0")
+_RESTART_INTERVAL = segments.Kind(0xDD, b"")
 EOI = b"\xff\xd9"
 
 
@@ -75,14 +77,31 @@ def decode(data: bytes) -> Picture:
 
 
 def encode(output: Output) -> bytes:
-    head = leading_segments(icc.build(output.primaries, "srgb"), output.metadata)
-    return b"".join([*head, *compress(output.samples(), output.quality), EOI])
+    """Each strip is compressed in the strip loop, and restart markers join them into one scan."""
+    light, quantise = output.light, output.quantiser()
+    block = 8 if output.quality >= _FULL_CHROMA_QUALITY else 16
+    blocks_down = math.ceil(min(light.strip_height, light.height) / block)
+    strips = light.each_strip(
+        lambda strip, rows: compress(quantise(strip, rows), output.quality), blocks_down * block
+    )
+    parts = leading_segments(icc.build(output.primaries, "srgb"), output.metadata)
+    # libjpeg's tables depend on the quality alone, so the first strip's serve them all.
+    for table in map(bytes, strips[0][:-1]):
+        is_frame = table[1] in _COMMON_FRAMES
+        parts.append(table[:5] + light.height.to_bytes(2) + table[7:] if is_frame else table)
+    parts.append(
+        _RESTART_INTERVAL.segment((blocks_down * math.ceil(light.width / block)).to_bytes(2))
+    )
+    parts.append(bytes(strips[0][-1]))
+    for index, (*_, scan) in enumerate(strips[1:]):
+        parts.append(bytes([0xFF, 0xD0 + index % 8]) + scan[2 + int.from_bytes(scan[2:4]) :])
+    return b"".join([*parts, EOI])
 
 
 def compress(samples: Samples, quality: int) -> list[memoryview]:
-    """The tables and the scan of a JPEG of `samples`."""
+    """The tables and, last, the scan of a JPEG of `samples`."""
     subsampling = "444" if quality >= _FULL_CHROMA_QUALITY or samples.ndim == 2 else "420"
-    data = imagecodecs.jpeg8_encode(samples, quality, subsampling=subsampling)
+    data = imagecodecs.jpeg8_encode(samples, quality, subsampling=subsampling, optimize=False)
     return segments.image_data(data)[0]
 
 

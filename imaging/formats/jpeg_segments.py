@@ -143,7 +143,8 @@ def image_data(data: bytes, start: int = 0) -> tuple[list[memoryview], int | Non
 
     The end is None if the data stops before the end-of-image marker.
     """
-    view, pieces = memoryview(data), []
+    view = memoryview(data)
+    pieces: list[memoryview] = []
     match = _MARKER.search(data, start)
     for _ in range(_MAX_SEGMENTS):
         if match is None:

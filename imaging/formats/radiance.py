@@ -83,9 +83,10 @@ def decode(data: bytes) -> Picture:
 
 def encode(output: Output) -> bytes:
     def scanlines(strip: Floats, _: slice) -> bytes:
-        return bytes(
-            imagecodecs.rgbe_encode(strip.clip(0, _LARGEST, strip), header=False, rle=True)
-        )
+        # Run-length coding makes noise larger, which imagecodecs' own buffer does not allow for.
+        room = len(strip) * (5 * strip.shape[1] + 16)
+        strip.clip(0, _LARGEST, strip)
+        return bytes(imagecodecs.rgbe_encode(strip, header=False, rle=True, out=room))
 
     notes = {
         "OWNER": text_of(output.metadata.main.get(Tag.Copyright)),

@@ -2,7 +2,9 @@
 
 import math
 import struct
+from collections.abc import Iterable
 from io import BytesIO
+from itertools import islice
 from typing import Any, BinaryIO, cast
 
 import imagecodecs
@@ -26,7 +28,7 @@ from imaging.raster import Floats, Samples, thread_count
 from imaging.samples import cast_to_16_bits, picture_of, unpremultiplied
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+_SENSOR_DATA: tuple[int, ...] = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _LOG_ENCODED = (PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
 _COLOUR_CHANNELS = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -126,20 +128,23 @@ def encode(output: Output) -> bytes:
 def _main_page(file: BinaryIO) -> TiffPage | None:
     """The first page that is no thumbnail; None for a raw file, whose first page often is one."""
     file.seek(0)
-    found = iter(tifffile.TiffFile(file, name="upload.tif").pages)
-    pages = [cast(TiffPage, page) for _, page in zip(range(_MAX_PAGES), found, strict=False)]
+    pages = _first(tifffile.TiffFile(file, name="upload.tif").pages)
     if not pages:
         raise EOFError
-    inner = [page for _, page in zip(range(_MAX_PAGES), pages[0].pages or (), strict=False)]
-    for page in (*pages, *inner):
+    pages += _first(pages[0].pages or ())
+    for page in pages:
         sensor = page.photometric in _SENSOR_DATA or page.compression in _MAKERS_COMPRESSIONS
-        if sensor or Tag.DNGVersion in cast(TiffPage, page).tags:
+        if sensor or Tag.DNGVersion in page.tags:
             return None
-    main = next((page for page in (*pages, *inner) if not page.is_reduced), pages[0])
+    main = next((page for page in pages if not page.is_reduced), pages[0])
     ends = map(sum, zip(main.dataoffsets, main.databytecounts, strict=True))
     if max(ends) > size_of(file):
         raise EOFError
-    return cast(TiffPage, main)
+    return main
+
+
+def _first(pages: Iterable[Any]) -> list[TiffPage]:
+    return list(islice(pages, _MAX_PAGES))
 
 
 def _orientation(page: TiffPage) -> int:

@@ -94,6 +94,12 @@ def test_other_primaries_are_converted(matrix, header):
     assert_same_light(light_of(data), LIGHT, 0.005)
 
 
+def test_impossible_chromaticities_are_refused():
+    data = exr({"RGB": LIGHT}, chromaticities=(0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 1e30, 0.33))
+    with pytest.raises(ImageError, match="chromaticities"):
+        read(data)
+
+
 def test_the_display_window_pads_and_crops():
     data = exr(
         {"RGB": LIGHT},

@@ -88,6 +88,11 @@ def test_pillow_finds_the_tags(format):
     assert exif.get_ifd(IFD.Exif)[Tag.ExposureTime] == IFDRational(1, 250)
 
 
+def test_exposure_bias_keeps_its_signed_type():
+    upload = photo(tags={IFD.Exif: {Tag.ExposureBiasValue: IFDRational(1, 3)}})
+    assert b"\x92\x04\0\x0a\0\0\0\1" in rewritten(write_sdr, "jpeg", upload)
+
+
 def test_a_copyright_outside_the_exif_is_carried_too():
     text = PngImagePlugin.PngInfo()
     text.add_text("Copyright", "The Studio")

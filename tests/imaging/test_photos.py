@@ -139,6 +139,16 @@ def test_grey_is_read(format):
     assert_same_light(light_of(saved(RGB[..., 1], format, **options)), GREY, LOSSY)
 
 
+def test_grey_avif_in_limited_range_is_stretched():
+    data = saved(RGB[..., 1], "AVIF", quality=95, subsampling="4:0:0", range="limited")
+    assert_same_light(light_of(data), GREY, LOSSY)
+
+
+def test_deep_grey_heic_is_scaled():
+    image = Image.fromarray(codes(srgb(GREY[..., 0]), 16))
+    assert_same_light(light_of(saved(image, "HEIF", quality=95)), GREY, LOSSY)
+
+
 def test_grey_follows_its_profile_and_its_polarity():
     gamma = imagecodecs.cms_profile("gray", gamma=1.8)
     stored = codes(GREY[..., 0] ** (1 / 1.8), 16)

@@ -111,7 +111,7 @@ def test_animations_are_refused(format):
 
 
 @pytest.mark.parametrize(
-    ("kind", "module", "extra"), [("heic", "pillow_heif", "heic"), ("dng", "rawpy", "raw")]
+    ("kind", "module", "extra"), [("heic", "pillow_heif", "heif"), ("dng", "rawpy", "raw")]
 )
 def test_a_missing_extra_is_named_with_its_command(monkeypatch, kind, module, extra):
     data = sample(kind)

@@ -5,6 +5,7 @@ from io import BytesIO
 import cv2
 import imagecodecs
 import numpy as np
+import OpenEXR
 import pytest
 import tifffile
 from PIL import Image
@@ -32,8 +33,13 @@ def by_opencv(data):
     return cv2.imdecode(np.frombuffer(data, "u1"), cv2.IMREAD_UNCHANGED)[..., ::-1]
 
 
+@pytest.fixture
+def zipped_exr(monkeypatch):
+    monkeypatch.setattr("imaging.formats.exr.COMPRESSION", OpenEXR.ZIP_COMPRESSION)
+
+
 def by_hand(exr, height, width):
-    """Decodes ZIP scanlines of half BGR from the specification, with no OpenEXR library."""
+    """Decodes ZIP scanlines of half BGR from the specification: no second library reads EXR."""
     position = 8
     while exr[position]:
         position = exr.index(0, exr.index(0, position) + 1) + 1
@@ -59,7 +65,7 @@ def test_other_libraries_read_sdr_as_srgb(format):
     assert result.media_type == Image.open(BytesIO(result.data)).get_format_mimetype()
 
 
-def test_other_readers_agree_on_the_linear_formats():
+def test_other_readers_agree_on_the_linear_formats(zipped_exr):
     assert_same_light(by_hand(written(write_hdr, HDR, "exr").data, 64, 96).astype("f4"), HDR, 0.002)
     assert_same_light(by_opencv(written(write_hdr, HDR, "hdr").data), HDR)
     tiff = written(write_hdr, HDR, "tiff").data
@@ -119,7 +125,28 @@ def test_a_format_without_alpha_does_not_reveal_hidden_pixels(write, format):
     assert_same_light(found[:, 64:], SDR[:, 64:], 0.1)
 
 
-def test_light_beyond_half_floats_is_clipped_and_not_infinite():
+@pytest.mark.parametrize("quality", [80, 95])
+def test_a_jpeg_joined_from_strips_equals_one_compressed_whole(quality):
+    light = scenes.from_srgb(np.random.default_rng(0).integers(0, 256, (203, 77, 3)) / 255)
+    raster = Raster.of(light)
+    raster.strip_height = 10
+    joined = write_sdr(raster, "jpeg", picture(light), quality=quality).data
+    whole = scenes.saved(
+        codes(srgb(light)), "JPEG", quality=quality, subsampling=0 if quality == 95 else 2
+    )
+    np.testing.assert_array_equal(by_opencv(joined), by_opencv(whole))
+
+
+@pytest.mark.parametrize("width", [5, 8, 300, 33_000])
+def test_radiance_holds_noise_that_run_lengths_cannot_shrink(width):
+    rng = np.random.default_rng(0)
+    noise = (rng.uniform(0.5, 1, (3, width, 3)) * 2 ** rng.uniform(-9, 9, (3, width, 1))).astype(
+        "f4"
+    )
+    assert_same_light(light_of(written(write_hdr, noise, "hdr").data), noise)
+
+
+def test_light_beyond_half_floats_is_clipped_and_not_infinite(zipped_exr):
     data = written(write_hdr, np.full((16, 64, 3), 1e6, "f4"), "exr").data
     assert (by_hand(data, 16, 64) == 65504).all()
 
