@@ -1,5 +1,8 @@
 """Conversion in this process, with no server and no Redis."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,19 +41,18 @@ class LocalEngine:
             raise click.ClickException(str(error)) from error
 
     def convert(self, source: Path, on_progress: Progress) -> Converted:
-        try:
+        with _failing_this_file():
             self._check_header(source)
-            outcome = self.pipeline.run(
+        pipeline = self.pipeline
+        # OpenEXR prints a warning of its own before the error that gets listed.
+        with _failing_this_file(), redirect_stdout(io.StringIO()):
+            outcome = pipeline.run(
                 source.read_bytes(),
                 self.options,
                 nir=self.nir.read_bytes() if self.nir else None,
                 max_pixels=self.settings.max_pixels,
                 on_progress=on_progress,
             )
-        except ImageError as error:
-            raise FileError(str(error)) from error
-        except MemoryError as error:
-            raise FileError("There is not enough memory for this image.") from error
         return Converted(outcome.image.data, {x.name: x.image.data for x in outcome.stack})
 
     def _check_header(self, source: Path) -> None:
@@ -60,3 +62,15 @@ class LocalEngine:
             raise TooManyPixelsError(header.pixels, self.settings.max_pixels)
         if header.hdr and self.options.kind == "inverse-tonemap":
             raise AlreadyHdrError
+
+
+@contextmanager
+def _failing_this_file() -> Iterator[None]:
+    try:
+        yield
+    except (ImageError, OSError) as error:
+        raise FileError(str(error)) from error
+    except MemoryError as error:
+        raise FileError("There is not enough memory for this image.") from error
+    except Exception as error:  # a codec's or the GPU's own, which must not cost the other files
+        raise FileError(f"{type(error).__name__}: {error}") from error

@@ -81,14 +81,18 @@ def _format_of(kind: Kind, out: Path, asked: str | None) -> str:
 
 
 def _into_folder(files: list[Task], folder: Path, ending: str) -> list[Task]:
-    """Inputs that differ only in their endings keep those: a.exr.jpg and a.hdr.jpg."""
-
-    def stem(file: Task) -> str:
-        return str(file.target.with_suffix("")).casefold()
-
-    namesakes = Counter(map(stem, files))
-    names = [f.target if namesakes[stem(f)] > 1 else f.target.with_suffix("") for f in files]
-    return [Task(f.source, folder / f"{n}{ending}") for f, n in zip(files, names, strict=True)]
+    """Namesakes keep what tells them apart: x/a.jpg and y/a.jpg, or a.exr.jpg and a.hdr.jpg."""
+    names = [file.target for file in files]
+    if len(set(names)) < len(names):
+        sources = [Path(os.path.abspath(file.source)) for file in files]  # noqa: PTH100 (drops ..)
+        common = os.path.commonpath(sources)
+        names = [source.relative_to(common) for source in sources]
+    stems = [str(name.with_suffix("")) for name in names]
+    namesakes = Counter(stem.casefold() for stem in stems)
+    return [
+        Task(file.source, folder / f"{name if namesakes[stem.casefold()] > 1 else stem}{ending}")
+        for file, name, stem in zip(files, names, stems, strict=True)
+    ]
 
 
 def _find(argument: str, out: Path) -> Iterator[Task]:

@@ -6,6 +6,7 @@ As a program it reads the image from standard input and prints the preview or, f
 import base64
 import io
 import json
+import os
 import sys
 
 import numpy as np
@@ -82,12 +83,14 @@ def _base64(data: bytes) -> str:
 
 
 def main(max_pixels: int, layer: str | None) -> None:
-    try:
-        picture = read(sys.stdin.buffer.read(), layer=layer, max_pixels=max_pixels)
-        sys.stdout.buffer.write(render(picture).model_dump_json().encode())
-    except ImageError as error:
-        sys.stdout.buffer.write(image_problem(error).problem.model_dump_json().encode())
-        sys.exit(EXIT_REFUSED)
+    with os.fdopen(os.dup(1), "w", encoding="utf-8") as answer:
+        os.dup2(2, 1)  # decoders print their warnings to standard output
+        try:
+            picture = read(sys.stdin.buffer.read(), layer=layer, max_pixels=max_pixels)
+            answer.write(render(picture).model_dump_json())
+        except ImageError as error:
+            answer.write(image_problem(error).problem.model_dump_json())
+            sys.exit(EXIT_REFUSED)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,9 @@ export const key = {
 };
 
 const UNREACHABLE = "The service does not answer. Check that it is running, then try again.";
+const UNREADABLE = "That is a folder, or a file that has moved or changed. Choose the image again.";
+
+const isReadable = (file = new Blob()) => file.slice(0, 1).arrayBuffer().then(() => true, () => false);
 
 async function refusalOf({ status, response }) {
   try {
@@ -34,7 +37,7 @@ export function request(method, path, { body, headers = {}, signal, onUpload } =
     for (const header of Object.entries(headers)) xhr.setRequestHeader(...header);
     if (onUpload) xhr.upload.onprogress = ({ loaded, total }) => onUpload(loaded / total);
     xhr.onload = async () => (xhr.status < 300 ? resolve(xhr.response) : reject(await refusalOf(xhr)));
-    xhr.onerror = () => reject(new Refusal(0, UNREACHABLE));
+    xhr.onerror = async () => reject(new Refusal(0, (await isReadable(body)) ? UNREACHABLE : UNREADABLE));
     xhr.onabort = () => reject(signal.reason);
     signal?.addEventListener("abort", () => xhr.abort());
     xhr.send(body);

@@ -111,7 +111,7 @@ function showNote() {
       picture: hdrScreen.matches
         ? "The highlights on the right are brighter than white on this screen."
         : "This screen shows no HDR, so both sides look alike. The other views show what is there.",
-      exposure: "Both sides at one exposure. Turned down, the photo's whites go grey and the recovered highlights stay bright.",
+      exposure: "Both sides at one exposure. Turned down, the photo's whites go grey, while light beyond white stays brighter.",
       stops: "Colour marks light that is brighter than white. An ordinary photo has none.",
     },
   };

@@ -60,7 +60,7 @@ function row(name, field, rules) {
   return element(
     "div",
     { className: "option" },
-    element("label", { htmlFor: id }, field.title),
+    element("label", { htmlFor: id }, field.title[0] + field.title.slice(1).toLowerCase()),
     ...(control.type === "range" ? [element("output")] : []),
     control,
     element("span", { id: `${id}-hint`, className: "hint" }, field.description),
