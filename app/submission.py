@@ -135,6 +135,6 @@ class Submission:
         except ProblemError:
             store.delete(record.input_files)
             raise
-        if accepted is not record:
+        if accepted.job.id != record.job.id:
             store.delete(record.input_files)
         return accepted

@@ -123,6 +123,7 @@ class Ledger:
                 return False
             job.status, job.started_at = "running", now()
             job.attempts += 1
+            self.queues.withdraw(record, transaction)
             transaction.set(_record_key(job.id), record.model_dump_json())
             self._lease(job.id, 0, transaction)
             return True

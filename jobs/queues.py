@@ -35,10 +35,7 @@ class Queues:
         """Give the record a new ticket, and queue it."""
         queue = self[record.job.model]
         record.ticket = f"{record.job.id}-{secrets.token_hex(4)}"
-        # The record keeps outcomes, attempts and time limits, so RQ is told to keep none.
-        ticket = queue.create_job(
-            "dodgeburn.run", job_id=record.ticket, timeout=-1, result_ttl=0, failure_ttl=60
-        )
+        ticket = queue.create_job("dodgeburn.run", job_id=record.ticket, failure_ttl=60)
         queue.enqueue_job(ticket, pipeline=transaction, at_front=at_front)
 
     def withdraw(self, record: Record, transaction: Pipeline) -> None:

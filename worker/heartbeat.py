@@ -1,6 +1,7 @@
 """Signs of life: to Redis while the process runs, and to a watchdog while a job moves on."""
 
 import faulthandler
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -9,7 +10,10 @@ from contextlib import contextmanager, suppress
 from redis import RedisError
 
 from jobs.ledger import Ledger
+from jobs.logs import fields
 from jobs.presence import Presence, WorkerInfo
+
+log = logging.getLogger("dodgeburn.worker")
 
 REPORT_SECONDS = 0.02  # steps shorter than this are not worth a round trip each
 
@@ -66,13 +70,16 @@ class Heartbeat:
 
     def _beat(self) -> None:
         interval = min(self._ledger.settings.lease / 8, 1)
+        reachable = True
         while True:
             try:
                 if job_id := self._job_id:
                     self._ledger.renew(job_id, self._progress)
                 self._presence.announce()
-                pause = interval
-            except RedisError:
-                pause = 0.1
-            if self._stopped.wait(pause):
+                reachable = True
+            except RedisError as error:
+                if reachable:
+                    log.warning("waiting for Redis", extra=fields(error=str(error)))
+                reachable = False
+            if self._stopped.wait(interval if reachable else 0.1):
                 return
