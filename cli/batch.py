@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,25 +66,25 @@ class Batch:
             self._protected[_inode(nir)] = "is an input"
 
     def run(self, engine: Engine) -> None:
+        names = {index: printable(task.source.name) for index, task in enumerate(self.tasks)}
         with click.progressbar(
-            length=TICKS * len(self.tasks),
-            item_show_func=lambda name: name,
+            range(TICKS * len(self.tasks)),
+            item_show_func=lambda index: None if index is None else names[index],
             file=sys.stderr,
             hidden=not (self.tasks and sys.stderr.isatty()),
             update_min_steps=0,
         ) as bar:
+
+            def advance(index: int, share: float) -> None:
+                bar.update(int((index + share) * TICKS) - bar.pos, index)
+
             for index, task in enumerate(self.tasks):
-
-                def advance(share: float, index: int = index, task: Task = task) -> None:
-                    ticks = int((index + share) * TICKS) - bar.pos
-                    bar.update(ticks, printable(task.source.name))
-
-                advance(0)
+                advance(index, 0)
                 try:
-                    self._convert(task, engine, advance)
+                    self._convert(task, engine, partial(advance, index))
                 except (FileError, OSError) as error:
                     self.failures.append((task.source, str(error)))
-                advance(1)
+                advance(index, 1)
 
     def report(self) -> None:
         if len(self.done) == 1:

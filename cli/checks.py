@@ -24,7 +24,7 @@ from models.device import best_device
 from models.errors import WeightsError
 from worker.pipeline import Pipeline
 
-EXTRAS = {"heic": "pillow_heif", "raw": "rawpy"}
+EXTRAS = {"heif": "pillow_heif", "raw": "rawpy"}
 
 
 class Finding(NamedTuple):

@@ -26,7 +26,7 @@ class RemoteEngine:
         self.options = options
         self.nir = nir
         key = os.environ.get(KEY_VARIABLE, "").strip()
-        headers = {"Authorization": b"Bearer " + os.fsencode(key)} if key else {}
+        headers = {b"Authorization": b"Bearer " + os.fsencode(key)} if key else {}
         try:
             self.http = httpx.Client(base_url=url, headers=headers, timeout=120)
         except httpx.InvalidURL as error:

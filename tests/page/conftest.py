@@ -1,3 +1,8 @@
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from types import SimpleNamespace
+
 import pytest
 
 from tests.page.browser import PATIENCE_MS, chromium
@@ -5,9 +10,20 @@ from tests.service.deployment import Deployment
 
 
 @pytest.fixture(scope="package")
-def service(tmp_path_factory):
+def site(tmp_path_factory):
+    """Somebody's own web site: a folder, served at another origin."""
+    folder = tmp_path_factory.mktemp("site")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever).start()
+        yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+
+
+@pytest.fixture(scope="package")
+def service(tmp_path_factory, site):
     """`dodgeburn serve` with the real models."""
-    with Deployment(tmp_path_factory.mktemp("page")) as deployment:
+    with Deployment(tmp_path_factory.mktemp("page"), cors_origins=site.url) as deployment:
         deployment.serve()
         yield deployment
 

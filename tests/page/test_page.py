@@ -58,7 +58,7 @@ def enter_key(tab, key):
 
 
 def test_a_sample_is_tone_mapped_with_nothing_from_elsewhere(tab, service):
-    urls = []
+    urls, earlier = [], set(service.files())
     tab.on("request", lambda request: urls.append(request.url.removeprefix("blob:")))
     tab.goto(service.url)
     tab.get_by_role("button", name="Courtyard").click()
@@ -66,7 +66,7 @@ def test_a_sample_is_tone_mapped_with_nothing_from_elsewhere(tab, service):
     expect(tab.locator(".after img")).to_have_js_property("naturalWidth", 1024)
     expect(tab.locator("#kinds [value=inverse-tonemap]")).to_be_disabled()
     assert all(url.startswith(service.url) for url in urls)
-    assert until(lambda: not service.files())
+    assert until(lambda: set(service.files()) <= earlier)
 
 
 def test_each_sample_is_of_the_kind_that_its_heading_says(tab, service):
@@ -202,7 +202,7 @@ def test_a_bad_file_is_explained_and_the_next_one_works(tab, service):
     choose(tab, images.exr(), "room.exr")
     expect(tab.get_by_role("alert")).to_contain_text("does not answer")
     tab.context.set_offline(False)
-    tab.get_by_text("Try again").click()
+    tab.click("#retry")
     settle(tab)
     expect(tab.locator("#download")).to_be_enabled()
 
