@@ -35,7 +35,8 @@ def structure_of(scene: Tensor) -> Tensor:
 def hint_luma(image: Tensor) -> Tensor:
     """The hints were made with MATLAB's grey weights, which differ a little from BT.601's."""
     red, green, blue = image.split(1, dim=1)
-    return 0.298936 * red + 0.587043 * green + 0.114021 * blue
+    y: Tensor = 0.298936 * red + 0.587043 * green + 0.114021 * blue
+    return y
 
 
 def mscn_hint_of(y: Tensor) -> Tensor:
