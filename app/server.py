@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 import socket
 
 import uvicorn
@@ -46,4 +47,8 @@ def run_api(settings: Settings) -> None:
     )
     gc.freeze()  # a full collection over everything imported would stall all requests
     log.info(f"Dodgeburn is listening on http://{f'[{host}]' if ipv6 else host}:{port}")
-    _Server(config, app.state.service.endings).run([listener])
+    server = _Server(config, app.state.service.endings)
+    # uvicorn raises the signal again once it has drained, and that should not count as a failure.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, server.handle_exit)
+    server.run([listener])

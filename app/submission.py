@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from app.service import Service
 from app.uploads import Form, Receiver, declared_size
 from app.webhooks import require_allowed
-from imaging.errors import AlreadyHdrError, TooManyPixelsError
+from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
 from imaging.reading import probe
 from jobs.options import OPTIONS, Kind, Options, TonemapOptions
 from jobs.presence import warm_workers
@@ -92,11 +92,16 @@ class Submission:
         if "file" not in form.files:
             raise ProblemError(422, "The form has no field 'file' with the image.")
         limit = self._service.settings.max_pixels
-        for upload in form.files.values():
+        for field, upload in form.files.items():
             upload.draft.seek(0)
-            header = probe(upload.draft)
-            if header.pixels > limit:
-                raise TooManyPixelsError(header.pixels, limit)
+            try:
+                header = probe(upload.draft)
+                if header.pixels > limit:
+                    raise TooManyPixelsError(header.pixels, limit)
+            except ImageError as error:
+                if field != "file":
+                    error.args = (f"{field}: {error}",)
+                raise
             if header.hdr and self._kind == "inverse-tonemap":
                 raise AlreadyHdrError
 

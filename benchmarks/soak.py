@@ -44,6 +44,12 @@ def wait_for(condition: Callable[[], object], seconds: float) -> bool:
     return False
 
 
+def stop(*processes: subprocess.Popen[bytes]) -> None:
+    for process in processes:
+        process.terminate()
+        process.wait()
+
+
 class Cluster(ExitStack):
     """Redis, an API and the workers, on loopback and a folder of their own."""
 
@@ -68,6 +74,7 @@ class Cluster(ExitStack):
         self._redis = self._run(server_command(self._settings))
         self._api = self._run(python_module("cli", "api"))
         self._supervisors = [self._run(python_module("cli", "worker")) for _ in range(WORKERS)]
+        self.callback(lambda: stop(*self._supervisors, self._api, self._redis))
         if not wait_for(lambda: self.http.get("/ready").json().get("workers") == WORKERS, 180):
             sys.exit(f"The service did not start; see {self._log.name}.")
 
@@ -80,8 +87,7 @@ class Cluster(ExitStack):
         ]
 
     def restart_redis(self) -> None:
-        self._redis.terminate()
-        self._redis.wait()
+        stop(self._redis)
         time.sleep(3)
         self._redis = self._run(server_command(self._settings))
 
@@ -101,10 +107,7 @@ class Cluster(ExitStack):
         return len(keys) + len(list((self._settings.data_dir / "files").iterdir()))
 
     def _run(self, command: list[str]) -> subprocess.Popen[bytes]:
-        process = subprocess.Popen(command, env=self._env, stdout=self._log, stderr=self._log)
-        self.callback(process.wait)
-        self.callback(process.terminate)
-        return process
+        return subprocess.Popen(command, env=self._env, stdout=self._log, stderr=self._log)
 
 
 def soak(cluster: Cluster, jobs: int, clients: int, kills: int, seed: int) -> bool:

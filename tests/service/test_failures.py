@@ -4,12 +4,15 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from cli.private_redis import server_command
+from jobs.settings import Settings, SetupError
 from tests.service.deployment import DODGEBURN, SMALL, png, until
 from tests.service.test_jobs import problem
 
@@ -123,6 +126,17 @@ def test_serve_says_what_keeps_it_from_starting(deploy, small, tmp_path):
     assert same_folder.wait(60) != 0
     assert "Another `dodgeburn serve`" in service.log.read_text()
     assert small.warm_workers() == 1
+
+
+def test_serve_without_a_redis_server_says_how_to_install_one(monkeypatch, tmp_path):
+    (tmp_path / "brew").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "bin/python"))
+    with pytest.raises(SetupError, match="brew install redis"):
+        server_command(Settings(data_dir=tmp_path))
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/valkey-server").touch(0o755)
+    assert server_command(Settings(data_dir=tmp_path))[0] == str(tmp_path / "bin/valkey-server")
 
 
 def test_without_redis_the_api_says_503_and_recovers_by_itself(deploy):

@@ -186,7 +186,7 @@ def test_a_file_name_stays_text(small):
         ({"files": {"file": png()}, "data": {"model": "sd15"}}, 422, "No worker holds"),
         ({"files": {"file": png()}, "data": {"seed": 1}, "params": {"seed": 2}}, 422, "twice"),
         ({"files": {"file": png()}, "data": {"layer": "x" * 5000}}, 422, "longer than"),
-        ({"files": {"file": png(), "nir": b"not a picture either" * 9}}, 415, "format"),
+        ({"files": {"file": png(), "nir": b"not a picture either" * 9}}, 415, "nir: "),
         ({"files": {"image": png()}}, 422, "files go in 'file'"),
         ({"files": {"nir": png()}}, 422, "no field 'file'"),
         ({"files": [("file", png()), ("file", png())]}, 422, "twice"),

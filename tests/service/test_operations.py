@@ -67,15 +67,16 @@ def test_sd15_has_a_queue_and_workers_of_its_own(deploy):
 
 def test_any_api_answers_for_any_worker(small, tmp_path):
     with Deployment(tmp_path, data_dir=small.settings["data_dir"]) as second:
-        second.start_api()
+        api = second.start_api()
         worker = second.start_worker(small=True)
         both = [small.running(small.submit(layer="slow:60")) for _ in range(2)]
         assert [second.poll(job)["status"] for job in both] == ["running", "running"]
         for job in both:
             second.client.delete(f"/jobs/{job['id']}")
         assert second.post(png(4), headers=WAIT_FOR_IMAGE).content == png(4)
-        worker.terminate()
-        worker.wait()
+        for process in (worker, api):
+            process.terminate()
+            assert process.wait(30) == 0
 
 
 def test_one_request_id_ties_the_logs_of_api_and_worker_together(small):
