@@ -196,6 +196,9 @@ def test_dragging_moves_the_line(tab, service):
 
 def test_a_bad_file_is_explained_and_the_next_one_works(tab, service):
     tab.goto(service.url)
+    choose(tab, b"plain text, and no image", "notes.txt")
+    expect(tab.get_by_role("alert")).to_contain_text("known format")
+    expect(tab.locator("#drop")).to_be_in_viewport()
     choose(tab, images.exr()[:-40], "cut.exr")
     expect(tab.get_by_role("alert")).to_contain_text("damaged")
     tab.context.set_offline(True)

@@ -12,6 +12,7 @@ import * as viewer from "./viewer.js";
 const TONEMAP = "tonemap";
 const INVERSE = "inverse-tonemap";
 const SHOWN_AS = { [TONEMAP]: "jpeg", [INVERSE]: "ultrahdr" };
+const NO_OPTION_HELPS = [413, 415];
 const hdrScreen = matchMedia("(dynamic-range: high)");
 
 let kind = TONEMAP;
@@ -23,12 +24,16 @@ function open(chosen) {
   [file, source] = [chosen, null];
   viewer.clear();
   setKind(TONEMAP);
-  $("#welcome").hidden = true;
-  $("#workspace").hidden = false;
+  showWorkspace(true);
   $("#filename").textContent = file.name;
   $("#filename").focus({ preventScroll: true });
   scrollTo(0, 0);
   start(update);
+}
+
+function showWorkspace(shown) {
+  $("#welcome").hidden = shown;
+  $("#workspace").hidden = !shown;
 }
 
 function setKind(chosen) {
@@ -43,11 +48,15 @@ function setKind(chosen) {
 
 /** Does whatever the file, the options and the view still need. */
 async function update(activity) {
+  showWorkspace(true);
   showCommand();
   const { layer } = options.chosen();
   if (!source || source.layer !== layer) {
     const isNew = !source && !layer;
-    const light = await loadLight(file, layer, activity);
+    const light = await loadLight(file, layer, activity).catch((error) => {
+      if (NO_OPTION_HELPS.includes(error.status)) showWorkspace(false);
+      throw error;
+    });
     source = { ...light, layer };
     if (isNew && !source.hdr && !source.has_gain_map) setKind(INVERSE);
     showResult(null);
