@@ -1,0 +1,56 @@
+"""A `dodgeburn serve` of the benchmark's own, with default settings."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from benchmarks.soak import stop, wait_for
+from cli.supervisor import python_module
+from jobs.settings import PREFIX
+
+
+@dataclass(frozen=True)
+class Served:
+    http: httpx.Client
+    worker: psutil.Process
+    seconds_to_ready: float
+
+    def convert(self, kind: str, data: bytes, **options: str) -> httpx.Response:
+        """Upload, wait and download, in one call."""
+        headers = {"Prefer": "wait=300", "Accept": "image/*"}
+        answer = self.http.post(f"/{kind}", content=data, params=options, headers=headers)
+        if answer.status_code != 200:
+            raise SystemExit(f"/{kind} answered {answer.status_code}: {answer.text}")
+        return answer
+
+
+@contextmanager
+def served() -> Iterator[Served]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    environment = {name: value for name, value in os.environ.items() if PREFIX not in name}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        (Path(folder) / "log").open("wb") as log,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as http,
+    ):
+        command = [*python_module("cli", "serve"), f"--port={port}", f"--data-dir={folder}/data"]
+        began = time.perf_counter()
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        try:
+            if not wait_for(lambda: http.get("/ready").is_success, 300):
+                raise SystemExit(f"The service did not start:\n{Path(log.name).read_text()}")
+            seconds = time.perf_counter() - began
+            children = psutil.Process(process.pid).children()
+            yield Served(http, next(c for c in children if "compact" in c.cmdline()), seconds)
+        finally:
+            stop(process)

@@ -1,0 +1,153 @@
+"""Time both jobs through HTTP and the command line, beside the peers and the bare codecs."""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import get_args
+
+import cv2
+
+from benchmarks.codecs import DECODERS, ENCODERS
+from benchmarks.peers import Method, installed_peers
+from benchmarks.served import Served, served
+from benchmarks.speed_inputs import HDR_INPUTS, PHOTO_INPUTS, make_input
+from benchmarks.speed_service import overhead_and_polls
+from benchmarks.tables import markdown
+from cli.supervisor import python_module
+from imaging.samples import to_float
+from jobs.options import InverseFormat, TonemapFormat, file_ending
+
+Pair = tuple[str, str, str]
+
+MAIN_PAIRS = [
+    ("tonemap", "exr", "jpeg"),
+    ("inverse-tonemap", "jpeg", "ultrahdr"),
+    ("inverse-tonemap", "jpeg", "exr"),
+]
+# Reading and writing are independent, so each format is timed once, against the main one.
+EVERY_FORMAT = [
+    *(("tonemap", source, "jpeg") for source in HDR_INPUTS),
+    *(("tonemap", "exr", target) for target in get_args(TonemapFormat)),
+    *(("inverse-tonemap", source, "ultrahdr") for source in PHOTO_INPUTS),
+    *(("inverse-tonemap", "jpeg", target) for target in get_args(InverseFormat)),
+]
+PEERS = ("OpenCV Drago", "OpenCV Mertens", "pfstmo reinhard02")
+HUGE = 120
+STAGES = ("decode", "model", "encode")
+PARTS = ("main", "formats", "huge", "service", "command")
+
+input_file = cache(make_input)
+
+
+def seconds(action: Callable[[], object], repeats: int) -> float:
+    """The median of up to `repeats` runs; slow actions get fewer."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < repeats:
+        began = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def memory_bytes(service: Served, field: str) -> int:
+    status = Path(f"/proc/{service.worker.pid}/status").read_text()
+    return 1024 * int(status.split(f"{field}:")[1].split()[0])
+
+
+def job_row(service: Served, idle: int, pair: Pair, megapixels: float, repeats: int) -> list[str]:
+    kind, source, target = pair
+    data = input_file(kind, source, megapixels)
+    Path(f"/proc/{service.worker.pid}/clear_refs").write_text("5")  # resets the peak
+    job = service.http.post(
+        f"/{kind}", content=data, params={"format": target}, headers={"Prefer": "wait=300"}
+    ).json()
+    peak = (memory_bytes(service, "VmHWM") - idle) / (megapixels * 1e6)
+    total = seconds(lambda: service.convert(kind, data, format=target), repeats)
+    samples = DECODERS[target](service.http.get(job["result"]["url"]).content)
+    codecs = seconds(lambda: (DECODERS[source](data), ENCODERS[target](samples)), repeats)
+    times = (total, codecs, *(job["result"]["seconds"][stage] for stage in STAGES))
+    return [
+        kind,
+        f"{source} → {target}",
+        f"{megapixels:g}",
+        *(f"{x:.2f}" for x in times),
+        f"{peak:.0f}",
+    ]
+
+
+def jobs_table(service: Served, idle: int, cases: list[tuple[Pair, float]], repeats: int) -> str:
+    header = ("Job", "Formats", "MP", "HTTP", "Bare codecs", *map(str.title, STAGES), "Peak B/px")
+    return markdown(header, (job_row(service, idle, *case, repeats) for case in cases))
+
+
+def peers_table(sizes: list[float], repeats: int) -> str:
+    def convert(method: Method, data: bytes) -> None:
+        ENCODERS["jpeg"](method(to_float(DECODERS["exr"](data))))
+
+    files = [input_file("tonemap", "exr", size) for size in sizes]
+    rows = (
+        [name, *(f"{seconds(partial(convert, method, data), repeats):.2f}" for data in files)]
+        for name, method in installed_peers().items()
+        if name in PEERS
+    )
+    return markdown(["exr → jpeg, in process", *(f"{size:g} MP" for size in sizes)], rows)
+
+
+def command_rows(sizes: list[float]) -> Iterator[list[str]]:
+    def timed(*arguments: str | Path, repeats: int = 1) -> str:
+        command = [*python_module("cli"), *map(str, arguments)]
+        run = partial(subprocess.run, command, check=True, capture_output=True)
+        return f"{seconds(run, repeats):.2f}"
+
+    yield ["--help", timed("--help", repeats=5)]
+    for kind, source, target in MAIN_PAIRS[:2]:
+        for size, count in [*((size, 1) for size in sizes), (sizes[-1], 10)]:
+            with tempfile.TemporaryDirectory() as folder:
+                files = [Path(folder, f"{n}.{file_ending(source)}") for n in range(count)]
+                for file in files:
+                    file.write_bytes(input_file(kind, source, size))
+                took = timed(kind, *files, "--format", target, "-o", f"{folder}/out/")
+            yield [f"{kind}, {count} of {size:g} MP, {source} → {target}", took]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--sizes", type=float, nargs="+", default=[0.25, 2, 12], help="megapixels")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    sizes, parts, repeats = arguments.sizes, arguments.parts, arguments.repeats
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+    show = partial(print, end="\n\n", flush=True)
+
+    others = [pair for pair in dict.fromkeys(EVERY_FORMAT) if pair not in MAIN_PAIRS]
+    cases = {
+        "main": [(pair, size) for pair in MAIN_PAIRS for size in sizes],
+        "formats": [(pair, size) for pair in others for size in sizes],
+        "huge": [(pair, float(HUGE)) for pair in (MAIN_PAIRS[0], MAIN_PAIRS[2])],
+    }
+    with served() as service:
+        idle = memory_bytes(service, "VmRSS")
+        small = input_file("tonemap", "exr", 0.25)
+        first, later = (seconds(lambda: service.convert("tonemap", small), n) for n in (1, 5))
+        show(
+            f"Ready in {service.seconds_to_ready:.1f} s, with {idle / 1e6:.0f} MB in the worker. "
+            f"The first small job took {first:.2f} s, and later ones {later:.2f} s."
+        )
+        if "service" in parts:
+            show(overhead_and_polls(service, small, input_file("tonemap", "exr", 2)))
+        for part in (part for part in parts if part in cases):
+            show(jobs_table(service, idle, cases[part], repeats))
+    if "main" in parts:
+        show(peers_table(sizes, repeats))
+    if "command" in parts:
+        show(markdown(["dodgeburn", "Seconds, start to exit"], command_rows(sizes)))
+
+
+if __name__ == "__main__":
+    main()
