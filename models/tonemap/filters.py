@@ -22,14 +22,25 @@ def _blur_matrix(length: int, sigma: float, radius: int, like: Tensor) -> Tensor
 
 
 def local_line(
-    x: Tensor, y: Tensor, sigma: float, eps: float, prior: Tensor | float = 0
+    x: Tensor,
+    y: Tensor,
+    sigma: float,
+    eps: float,
+    prior: Tensor | float = 0,
+    pins: tuple[Tensor, float] | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Slope and offset of y against x around each pixel: a guided filter (He et al. 2013).
 
-    Where x varies by less than sqrt(eps), the slope tends to `prior`.
+    Where x varies by less than sqrt(eps), the slope tends to `prior`. `pins` are extra weights, and
+    the sigma of their reach: the lines around heavy pixels pass through them.
     """
-    mean_x, mean_y, mean_xx, mean_xy = gaussian_blur(torch.stack([x, y, x * x, x * y]), sigma)
+    terms = torch.stack([torch.ones_like(x), x, y, x * x, x * y])
+    sums = gaussian_blur(terms, sigma)
+    if pins:
+        sums += gaussian_blur(terms * pins[0], pins[1])
+    mean_x, mean_y, mean_xx, mean_xy = sums[1:] / sums[0]
+    doubt = eps / sums[0]
     variance = (mean_xx - mean_x * mean_x).clamp_min(0)
-    slope = (mean_xy - mean_x * mean_y + eps * prior) / (variance + eps)
+    slope = (mean_xy - mean_x * mean_y + doubt * prior) / (variance + doubt)
     slope, offset = gaussian_blur(torch.stack([slope, mean_y - slope * mean_x]), sigma)
     return slope, offset

@@ -12,17 +12,18 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from models.colour import srgb_decode
 from models.tonemap.filters import local_line
 from models.tonemap.grid import BilateralGrid
-from models.tonemap.structure import tone
 
 BASE_BLUR = 6.0
 BASE_EDGE_STOPS = 0.45
 LEAST_SLOPE = 0.2
 FLAT_STOPS = 0.02
-FLAT_VOTES = 30.0
+FLAT_VOTES = 100.0
+FLAT_REACH = 6.0
 GAIN_RANGE = (0.9, 2.2)
 # They keep the logits of the draft's black and white finite.
 BLACK, WHITE = 0.002, 0.02
@@ -32,21 +33,37 @@ def fit_line(stops: Tensor, draft: Tensor, detail: float) -> Tensor:
     """(2, h, w): the slope and offset that turn the scene's stops into logits, at each place."""
     shown = srgb_decode(draft)
     target = torch.log2((shown + BLACK) / (1 - shown + WHITE))
-    keep, shift = local_line(stops, stops, BASE_BLUR, BASE_EDGE_STOPS**2)
+    # Flat pixels outvote all others, so what is flat in the scene comes out flat, with no halo.
+    flat = _flatness(stops)
+    votes = FLAT_VOTES * flat
+    keep, shift = local_line(stops, stops, BASE_BLUR, BASE_EDGE_STOPS**2, pins=(votes, BASE_BLUR))
     base = keep * stops + shift
     structure = stops - base
     grid = BilateralGrid(base)
 
     wanted = target - structure
     tones = grid.rising_curve(wanted, LEAST_SLOPE)
-    # Flat pixels vote for the global curve, so what is flat in the scene comes out flat.
-    flat = torch.exp(-((tone(stops)[1] / FLAT_STOPS) ** 2))
-    tones += grid.local_ratio((1 - flat) * (wanted - tones), 1 + FLAT_VOTES * flat, 0.01)
+    tones += grid.local_ratio((1 - flat) * (wanted - tones), 1 + votes, 0.01)
 
     # Near black and white the draft's logits are mostly noise.
     evidence = (4 * draft * (1 - draft) + 0.02) * structure
     excess = grid.local_ratio(evidence * (wanted - tones), evidence * structure, 2e-4)
     gain = detail * (1 + excess).clamp(*GAIN_RANGE)
 
-    slope, offset = local_line(stops, tones + gain * structure, 0.6, 0.01, prior=gain)
+    slope, offset = local_line(
+        stops, tones + gain * structure, 0.7, 0.03, gain, (votes, FLAT_REACH)
+    )
     return torch.cat([slope, offset], 1)[0] * math.log(2)
+
+
+def _flatness(stops: Tensor) -> Tensor:
+    """1 where a pixel lies in some flat 3x3 patch, which holds right up to a flat region's edge."""
+    spread = _greatest_around(stops) + _greatest_around(-stops)
+    return _greatest_around(torch.exp(-((spread / FLAT_STOPS).clamp_max(6) ** 2)))
+
+
+def _greatest_around(image: Tensor) -> Tensor:
+    # Several times faster than max_pool2d on one channel.
+    x = pad(image, (1, 1, 1, 1), mode="replicate")
+    x = x[..., :-2].maximum(x[..., 1:-1]).maximum(x[..., 2:])
+    return x[..., :-2, :].maximum(x[..., 1:-1, :]).maximum(x[..., 2:, :])

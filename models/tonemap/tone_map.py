@@ -33,8 +33,9 @@ class ToneMap:
         grey = strip.new_tensor(BT709_LUMINANCE).expand(4, 3)
         mix = grey.clone()
         mix[:3].lerp_(torch.eye(3, device=strip.device), self.purity)
-        planes = ((mix / self.white) @ strip.flatten(0, 1).T).add_(self.floor)
-        y = planes[3].clamp_(self.floor, 1e30)
+        planes = (mix / self.white) @ strip.flatten(0, 1).T
+        # Only the divisor gets the floor, so that black stays black.
+        y = planes[3].clamp_(0, 1e30).add_(self.floor)
         ratios = planes[:3].div_(y).clamp_(-MOST_RATIO, MOST_RATIO)
         shown = offset.addcmul_(slope, y.log2_()).sigmoid_()
         if self.saturation != 1:
@@ -54,11 +55,13 @@ class Rendition:
 
 
 def _saturated(ratios: Tensor, s: float) -> Tensor:
-    """Raised to `s` and brought back to unit luminance. Negatives hold wide gamut."""
+    """Raised to `s` at constant luminance. Negatives hold wide gamut."""
+    before = luminance(ratios, dim=0).clamp_(0, 1)
     if s == 0:
-        return torch.ones_like(ratios)
+        return before.expand(3, -1)
     ratios = ratios.abs().log2_().mul_(s).exp2_().copysign_(ratios)
-    return ratios.div_(luminance(ratios, dim=0).clamp_min_(1 / MOST_RATIO))
+    ratios *= before / luminance(ratios, dim=0).clamp_min_(1e-12)
+    return ratios.clamp_(-MOST_RATIO, MOST_RATIO)
 
 
 def _within_display(ratios: Tensor, shown: Tensor) -> Tensor:

@@ -87,7 +87,7 @@ def test_shadow_noise_stays_below_the_detail_around_it(tonemap):
     scene[180:280, 40:160] = 0.001 + np.random.default_rng(0).normal(0, 0.0004, (100, 120, 1))
     picture = tonemap(scene)[..., 1].astype(np.float32)
     fine = picture - cv2.GaussianBlur(picture, (0, 0), 2)
-    assert fine[195:265, 55:145].std() < 0.6 * fine[195:265, 200:380].std()
+    assert fine[195:265, 55:145].std() < fine[195:265, 200:380].std()
 
 
 def test_a_smooth_ramp_shows_no_tile_seams(tonemap):

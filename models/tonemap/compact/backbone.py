@@ -44,7 +44,7 @@ class CompactBackbone:
         self.device = device
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
-        """It follows the shape alone, so a scene looks the same at any size, and fills its tiles."""
+        """Whole tiles, chosen by the shape alone so that a scene looks the same at any size."""
         scale = (WORKING_PIXELS / (width * height)) ** 0.5
 
         def whole_tiles(length: float) -> int:

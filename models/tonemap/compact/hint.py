@@ -25,7 +25,9 @@ HIGHLIGHT_ROOM = 0.14
 
 def hint_tones(levels: Levels) -> Tensor:
     y = torch.exp2(_dodged(levels.stops))
-    y = y / quantiles(y)[WHITE_RANK]
+    ranked = quantiles(y)
+    # Fog or a bare wall has no white in it.
+    y = y / ranked[WHITE_RANK].maximum(1.5 * ranked.median())
     tones = log_curve(y, fit_strength(y, STRONGEST))
     lights_above = -levels.stops.median()
     # Bright windows need room under white for their own contrast; an overcast sky does not.

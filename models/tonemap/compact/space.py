@@ -33,5 +33,5 @@ def from_latent(latent: Tensor, luma_hint: Tensor) -> Tensor:
 
 
 def alpha_bar(t: Tensor) -> Tensor:
-    """A cosine schedule that ends in pure noise, so that the first step rests on the hints alone."""
+    """A cosine schedule that ends in pure noise, so the first step rests on the hints alone."""
     return torch.cos(t / TIMESTEPS * torch.pi / 2) ** 2
