@@ -15,6 +15,7 @@ from models.inverse.stack import (
     level_of,
     look_up,
     shadow_stops,
+    whiteness,
 )
 
 # About one and a half 8-bit codes, in level.
@@ -107,7 +108,7 @@ class Expansion:
         clipped = clipping(level)
         stops = highlight_stops(highlights, clipped)
         # A partly clipped colour keeps its hue; only what is blown white takes the model's colour.
-        stops = torch.lerp(stops.sum(0).div_(3), stops, clipped.amin(0))
+        stops = torch.lerp(stops.sum(0).div_(3), stops, whiteness(clipped))
         return _brightened(
             photo, stops.div_(max(headroom_stops, 1e-6)).tanh_().mul_(headroom_stops)
         )
@@ -118,7 +119,7 @@ def _planes(strip: Tensor) -> Tensor:
 
 
 def _brightened(photo: Tensor, stops: Tensor) -> Tensor:
-    return torch.stack(stops.exp2_().mul_(photo).unbind(), -1)
+    return stops.exp2_().mul_(photo).permute(1, 2, 0).contiguous()
 
 
 def _smooth(maps: Tensor) -> Tensor:

@@ -18,11 +18,12 @@ from models.inverse.stack import (
     look_up,
     shadow_stops,
     tabulate,
+    whiteness,
 )
-from models.inverse.statistics import LEVELS, level_statistics
+from models.inverse.statistics import LEVELS, lattices, level_statistics
 
 # Every photo is squeezed to this square, so its size and shape cannot change its look.
-GRID = 64
+GRID = 32
 DARKER_STOPS, BRIGHTER_STOPS = range(1, 7), range(1, 5)
 _INPUTS = 9
 _DISTRIBUTION_WIDTH = 32
@@ -60,7 +61,7 @@ def resize(maps: Tensor, side: int) -> Tensor:
 
 
 class ExposureModel(nn.Module):
-    """A small U-Net: convolutions at half the grid, Swin blocks at a quarter and an eighth."""
+    """A small U-Net: convolutions on the grid, Swin blocks at a half and a quarter of it."""
 
     def __init__(self, width: int, maps: int, choices: range, architecture: Architecture) -> None:
         super().__init__()
@@ -68,7 +69,7 @@ class ExposureModel(nn.Module):
         widths = [width, 2 * width, 3 * width]
         self.down = nn.ModuleList(
             [
-                nn.Conv2d(_INPUTS, widths[0], 4, 2, 1),
+                nn.Conv2d(_INPUTS, widths[0], 3, padding=1),
                 nn.Conv2d(widths[0], widths[1], 2, 2),
                 nn.Conv2d(widths[1], widths[2], 2, 2),
             ]
@@ -76,10 +77,10 @@ class ExposureModel(nn.Module):
         self.attend = nn.ModuleList(nn.Sequential() for _ in widths)
         if architecture.swin:
             self.attend[1] = nn.Sequential(
-                SwinBlock(widths[1], GRID // 4, 4, shifted=False),
-                SwinBlock(widths[1], GRID // 4, 4, shifted=True),
+                SwinBlock(widths[1], GRID // 2, 4, shifted=False),
+                SwinBlock(widths[1], GRID // 2, 4, shifted=True),
             )
-            self.attend[2] = SwinBlock(widths[2], GRID // 8, GRID // 8, shifted=False)
+            self.attend[2] = SwinBlock(widths[2], GRID // 4, GRID // 4, shifted=False)
         self.adapt_down = ExposureAdaptiveBlock(width, _DISTRIBUTION_WIDTH)
         self.adapt_up = nn.ModuleList(ExposureAdaptiveBlock(w, _DISTRIBUTION_WIDTH) for w in widths)
         self.up = nn.ModuleList(nn.Conv2d(widths[i + 1], widths[i], 1) for i in range(2))
@@ -148,13 +149,12 @@ class StackNetwork(nn.Module):
         self.fusion = Fusion(width // 2)
 
     def forward(self, photo: Tensor) -> Prediction:
-        statistics = level_statistics(photo)
-        response = self.reader(statistics)
-        table = tabulate(response.curve)
-        histograms = statistics[:, :3].flatten(1)
-        distribution = self.distribution(
-            torch.cat([histograms, response.curve, response.clipped[:, None]], 1)
-        )
+        # Several readings of a large photo, averaged, are steadier than one.
+        statistics = level_statistics(lattices(photo).flatten(0, 1))
+        readings = (*self.reader(statistics), statistics[:, :3].flatten(1))
+        curve, excess, histograms = (x.unflatten(0, (len(photo), -1)).mean(1) for x in readings)
+        table = tabulate(curve)
+        distribution = self.distribution(torch.cat([histograms, curve, excess[:, None]], 1))
         if not self.architecture.adaptive:
             distribution = torch.zeros_like(distribution)
 
@@ -171,13 +171,13 @@ class StackNetwork(nn.Module):
                 self.darker_looks(darks[2], brights[2]),
                 self.brighter_looks(brights[2], darks[2]),
             )
-        start = F.pad(response.clipped[:, None].expand(-1, 3), (0, 1))[..., None, None]
+        start = F.pad(excess[:, None].expand(-1, 3), (0, 1))[..., None, None]
         darker = self.darker.decode(darks, distribution, start)
         brighter = self.brighter.decode(brights, distribution, torch.zeros_like(start[:, :1]))
 
         highlights, shadows = (
-            resize(darker.pyramid[-1], GRID),
-            resize(brighter.pyramid[-1], GRID).tanh(),
+            darker.pyramid[-1],
+            brighter.pyramid[-1].tanh(),
         )
         # The labels alone teach how far apart the exposures lie.
         down, up = (x.stops.detach()[:, None, None, None] for x in (darker, brighter))
@@ -192,7 +192,7 @@ def _features(light: Tensor, level: Tensor, clipped: Tensor) -> Tensor:
     brightness = (luminance(light, 1) + 1e-3).log2() / 3 + 1
     # Skies and lamps are usually at the top.
     height = torch.linspace(-1, 1, GRID, device=light.device)[:, None].expand_as(brightness)
-    white = clipped.amin(1, keepdim=True)
+    white = whiteness(clipped)
     return _channels_last(torch.cat([4 * level - 2, 2 * clipped, 2 * white, brightness, height], 1))
 
 

@@ -25,17 +25,23 @@ def level_of(light: Tensor) -> Tensor:
 def clipping(level: Tensor) -> Tensor:
     """0 where a channel is trusted, rising smoothly to 1 where it is clipped."""
     ramp = (level - CLIP_ONSET).mul_(1 / (CLIP_FULL - CLIP_ONSET)).clamp_(0, 1)
-    return torch.addcmul(ramp.square().mul_(3), ramp.square(), ramp, value=-2)
+    return torch.rsub(ramp, 3, alpha=2).mul_(ramp).mul_(ramp)
+
+
+def whiteness(clipped: Tensor) -> Tensor:
+    """1 where all three channels are clipped."""
+    red, green, blue = clipped.split(1, -3)
+    return red.minimum(green).minimum(blue)
 
 
 def highlight_stops(maps: Tensor, clipped: Tensor) -> Tensor:
     channels, core = maps.split(3, -3)
-    return torch.addcmul(core * clipped.amin(-3, keepdim=True), channels, clipped)
+    return torch.addcmul(core * whiteness(clipped), channels, clipped)
 
 
 def shadow_stops(shadows: Tensor, level: Tensor) -> Tensor:
     depth = level.sum(-3, keepdim=True).mul_(-1 / (3 * SHADOW_ONSET)).add_(1).clamp_(min=0)
-    return shadows * depth.square_()
+    return shadows * depth * depth
 
 
 def tabulate(curve: Tensor) -> Tensor:
@@ -46,5 +52,6 @@ def tabulate(curve: Tensor) -> Tensor:
 
 def look_up(table: Tensor, level: Tensor) -> Tensor:
     """One table for each image of `level`."""
-    index = (level * (TABLE_SIZE - 1)).add_(0.5).long()
-    return table.gather(-1, index.flatten(-3)).view_as(level)
+    starts = torch.arange(0, table.numel(), TABLE_SIZE, device=table.device) + 0.5
+    index = torch.add(starts.view(*table.shape[:-1], 1, 1, 1), level, alpha=TABLE_SIZE - 1).int()
+    return table.flatten().index_select(0, index.flatten()).view(level.shape)

@@ -5,36 +5,38 @@ together, and its texture and colour fade, the response was flat.
 """
 
 import torch
+from einops import rearrange
 from torch import Tensor
 from torch.nn import functional as F
 
 from models.colour import srgb_encode
 
-SAMPLE_SIDE = 128
+SAMPLE_SIDE = 64
 # Codes that the statistics centre on: closer near black and white, where toe and shoulder lie.
 LEVELS = (0, 2, 5, 10, *range(16, 233, 12), 240, 246, 250, 253, 255)
-KINDS = 14
+KINDS = 12
 
 
-def level_statistics(photo: Tensor) -> Tensor:
-    """(B, 3, H, W) linear light to (B, KINDS, len(LEVELS)) features of about unit size."""
-    size = (SAMPLE_SIDE, SAMPLE_SIDE)
-    codes = 255 * srgb_encode(F.interpolate(photo, size, mode="nearest-exact").clamp(0, 1))
+def lattices(photo: Tensor) -> Tensor:
+    """(B, 3, H, W) as (B, n, 3, side, side): interleaved samples of pixels, not their averages."""
+    count = min(4, max(1, min(photo.shape[2:]) // SAMPLE_SIDE))
+    pixels = F.interpolate(photo, (count * SAMPLE_SIDE,) * 2, mode="nearest-exact")
+    return rearrange(pixels, "b c (y i) (x j) -> b (i j) c y x", i=count, j=count)
+
+
+def level_statistics(lattice: Tensor) -> Tensor:
+    """(B, 3, side, side) linear light to (B, KINDS, len(LEVELS)) features of about unit size."""
+    codes = 255 * srgb_encode(lattice.clamp(0, 1))
 
     def shifted(down: int, right: int) -> Tensor:
-        return codes[..., 4 + down : 124 + down : 2, 4 + right : 124 + right : 2].flatten(2)
+        return codes[..., down : SAMPLE_SIDE - 3 + down, right : SAMPLE_SIDE - 3 + right].flatten(2)
 
     here = shifted(0, 0)
 
-    def texture(reach: int) -> tuple[Tensor, Tensor]:
-        """The log size of steps to neighbours, and on slopes how the upper exceeds the lower."""
-        ahead = torch.stack([shifted(0, reach), shifted(reach, 0)]) - here
-        behind = here - torch.stack([shifted(0, -reach), shifted(-reach, 0)])
-        first, second = (ahead.abs() + 0.5).log(), (behind.abs() + 0.5).log()
-        skew = (ahead.sign() + behind.sign()) * (first - second)
-        return (first + second).sum(0) / 4, skew.sum(0)
+    def texture(reach: int) -> Tensor:
+        return ((shifted(0, reach) - here).abs() + (shifted(reach, 0) - here).abs() + 1).log()
 
-    (near, near_skew), (far, far_skew) = texture(1), texture(4)
+    near, far = texture(1), texture(3)
     top, bottom = here.amax(1, keepdim=True), here.amin(1, keepdim=True)
     chroma = (top - bottom + 2).log()
     # Shading moves a pixel's three channels alike in light, so the differences between their
@@ -51,8 +53,6 @@ def level_statistics(photo: Tensor) -> Tensor:
             8 * bend,
             offset / 16,
             offset.abs() / 16,
-            near_skew,
-            far_skew,
         ],
     )
     top_share, top_chroma = by_level(top, [chroma])

@@ -69,7 +69,7 @@ def _picture_style(rng: Generator) -> Response:
 def random_response(rng: Generator) -> Light:
     """A table of codes, 0..255. Plain sRGB is common: renders and scans come that way."""
     families = [lambda _: srgb, _gamma, _sigmoid, _shoulder, _picture_style]
-    table = families[rng.choice(5, p=[0.32, 0.06, 0.26, 0.24, 0.12])](rng)(_RAMP)
+    table = families[rng.choice(5, p=[0.4, 0.04, 0.24, 0.22, 0.1])](rng)(_RAMP)
     return np.asarray(255 * (table - table[0]) / (table[-1] - table[0]), dtype=np.float32)
 
 
@@ -114,14 +114,14 @@ def photograph(scene: Light, rng: Generator) -> Shot:
     else:
         truth = expose(scene, min(0.045 * math.exp(rng.normal(0, 0.9)), 0.4))
     light = _even_out(truth, rng) if rng.random() < 0.12 else truth
-    # Noise and JPEG are mild because the network sees photos after they were scaled down.
-    if rng.random() < 0.4:
+    # Noise and JPEG are mild because these few pixels stand for a much larger photo.
+    if rng.random() < 0.3:
         light = add_noise(light, log_uniform(rng, 0.0005, 0.008), rng)
     if rng.random() < 0.15:
         grey = (light @ LUMINANCE)[..., None]
         light = grey + rng.uniform(0.8, 1.3) * (light - grey)
     position = (np.sqrt(light.clip(0, 1)) * (_RAMP.size - 1) + 0.5).astype(np.int32)
     codes = random_response(rng).round().astype(np.uint8).take(position)
-    if rng.random() < 0.3:
-        codes = through_jpeg(codes, int(rng.integers(88, 100)), full_chroma=True)
+    if rng.random() < 0.15:
+        codes = through_jpeg(codes, int(rng.integers(92, 100)), full_chroma=True)
     return Shot(codes, truth.astype(np.float32, copy=False))

@@ -13,7 +13,7 @@ from benchmarks.inverse_scores import PU21_PEAK, pu21
 from benchmarks.sheets import contact_sheet
 from models.colour import luminance, srgb_encode
 from models.inverse import InverseToneMapper
-from models.inverse.network import GRID, Prediction, StackNetwork, resize
+from models.inverse.network import GRID, Prediction, StackNetwork
 from models.inverse.stack import clipping, highlight_stops, level_of, look_up, shadow_stops
 from models.weights import save_weights
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
@@ -23,7 +23,7 @@ from training.inverse.scenes import SIDE, Scenes, stack_shots
 from training.loop import Batch, Recipe
 
 # The critics cost more than the network, so they see only a batch's most clipped shots.
-CRITICISED = 2
+CRITICISED = 4
 BRIGHTEST_STOPS = 8.0
 
 
@@ -32,7 +32,7 @@ class LossWeights:
     l1: float = 1.0
     log_error: float = 1.0
     progressive: float = 1.0
-    perceptual: float = 1.0
+    perceptual: float = 0.5
     adversarial: float = 0.01
 
 
@@ -46,7 +46,7 @@ class StackRecipe(Recipe):
         scenes: Scenes,
         weights: LossWeights,
         perceptual: PerceptualLoss | None,
-        batch_size: int = 16,
+        batch_size: int = 8,
     ) -> None:
         super().__init__()
         self.network, self.scenes, self.weights, self.batch_size = (
@@ -61,7 +61,7 @@ class StackRecipe(Recipe):
 
     def batch(self, rng: np.random.Generator) -> Batch:
         shots = stack_shots([self.scenes.shoot(rng) for _ in range(self.batch_size)])
-        down, up = best_stops(shots["truth"][..., 3::7, 3::7])
+        down, up = best_stops(shots["truth"][..., 2::5, 2::5])
         return {"photo": shots["photo"], "truth": shots["truth"], "down": down, "up": up}
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
@@ -89,7 +89,7 @@ class StackRecipe(Recipe):
         )
         # No pixel checks the maps where nothing is clipped, yet a tiny lamp may stand there.
         maps = prediction.highlights
-        losses["rough"] = 0.3 * (
+        losses["rough"] = 0.1 * (
             maps.diff(dim=2).square().mean() + maps.diff(dim=3).square().mean()
         )
         return losses
@@ -130,7 +130,7 @@ class StackRecipe(Recipe):
         if self.perceptual or self.adversary:
             mask = clipping(level).amax(1, keepdim=True)
             chosen = mask.mean((1, 2, 3)).topk(min(CRITICISED, len(mask))).indices
-            picture = darker(resize(prediction.darker.pyramid[-1], GRID), light, level)[chosen]
+            picture = darker(prediction.darker.pyramid[-1], light, level)[chosen]
             losses |= self._critics(picture, _exposed(truth, down)[chosen], mask[chosen])
         return losses
 
@@ -156,7 +156,7 @@ class StackRecipe(Recipe):
         rows = {"photo": photos, "ours, -3 stops": scenes / 8, "truth, -3 stops": truths / 8}
         return contact_sheet(
             [[(name, srgb_encode(x).cpu().numpy()) for x in row] for name, row in rows.items()],
-            (SIDE, SIDE),
+            (2 * SIDE, 2 * SIDE),
         )
 
     def export(self, folder: Path) -> None:
@@ -177,5 +177,5 @@ def _matched(truth: Tensor, light: Tensor, level: Tensor) -> Tensor:
     ratio = (luminance(light, 1) / luminance(truth, 1)).where(
         (peak > 0.15) & (peak < 0.82), torch.nan
     )
-    scale = ratio[..., ::2, ::2].flatten(1).nanmedian(1).values.nan_to_num(1, 1)
+    scale = ratio.flatten(1).nanmedian(1).values.nan_to_num(1, 1)
     return truth * scale[:, None, None, None]

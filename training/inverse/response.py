@@ -25,7 +25,7 @@ SHOTS_A_PART = 4000
 
 def describe(photo: Tensor, codes: Tensor, truth: Tensor) -> Batch:
     """The reader's input, and at each level the missing stops and what missing them costs."""
-    codes, truth = codes[..., ::2, ::2].flatten(2).float(), truth[..., ::2, ::2].flatten(2)
+    codes, truth = codes[..., ::2].flatten(2).float(), truth[..., ::2].flatten(2)
     plain = srgb_decode(codes.clamp(min=1) / 255)
     stops = (truth.clamp(1e-5, 50) / plain).log2().clamp(min=-2)
     share, *sums = by_level(codes, [stops, stops.square()], prior=1e-9)
@@ -51,8 +51,8 @@ def survey(scenes: Scenes, shots: int, seed: int, folder: Path) -> Batch:
         path = folder / f"shots-{seed}-{start}-{count}.pt"
         if not path.exists():
             rng = np.random.default_rng([seed, start])
-            fours = ([scenes.shoot(rng) for _ in range(4)] for _ in range(0, count, 4))
-            described = _joined([describe(**stack_shots(four)) for four in fours])
+            groups = ([scenes.shoot(rng) for _ in range(16)] for _ in range(0, count, 16))
+            described = _joined([describe(**stack_shots(group)) for group in groups])
             torch.save(described, folder / "shots.partial")
             (folder / "shots.partial").replace(path)
         parts.append(torch.load(path, weights_only=True))

@@ -11,12 +11,13 @@ import torch
 from numpy.random import Generator
 
 from models.colour import srgb_decode
-from training.inverse.cameras import Codes, Shot, log_uniform, photograph
+from models.inverse.statistics import SAMPLE_SIDE
+from training.inverse.cameras import LUMINANCE, Codes, Shot, log_uniform, photograph
 from training.loop import Batch
 from training.panoramas import Light, Panorama, load_panoramas, random_view
 from training.photos import load_photos
 
-SIDE = 128
+SIDE = SAMPLE_SIDE
 
 _DECODE = srgb_decode(torch.arange(256) / 255).numpy()
 _Y, _X = np.mgrid[:SIDE, :SIDE].astype(np.float32)
@@ -31,16 +32,18 @@ class Scenes:
 
     @classmethod
     def load(cls, panoramas: Path, photos: Path) -> "Scenes":
-        pictures = [photo.permute(1, 2, 0).numpy() for photo in load_photos(photos, 256)]
+        pictures = [photo.permute(1, 2, 0).numpy() for photo in load_photos(photos, 3 * SIDE)]
         return cls(load_panoramas(panoramas, held_out=False), pictures)
 
     def shoot(self, rng: Generator) -> Shot:
         kind = rng.random()
         if kind < 0.04:
             return _as_it_is(_page(rng, self._photo(rng)))
-        scene = self._relit_photo(rng) if kind < 0.24 else self._view(rng)
+        scene = self._relit_photo(rng) if kind < 0.29 else self._view(rng)
         if rng.random() < 0.5:
             scene = scene * _shading(rng)
+        if rng.random() < 0.5:
+            scene = _harsher(scene, rng)
         if rng.random() < 0.12:
             scene = _with_lights(scene, rng)
         return photograph(_recolour(scene, rng), rng)
@@ -63,7 +66,7 @@ class Scenes:
 
     def _relit_photo(self, rng: Generator) -> Light:
         """A photo's own response is unknown, so undo a typical one: a toe and a shoulder."""
-        toe, shoulder = log_uniform(rng, 0.002, 0.015), rng.uniform(0.3, 0.75)
+        toe, shoulder = log_uniform(rng, 1e-4, 0.01), rng.uniform(0.3, 0.75)
         table = (_DECODE + toe) / (1 - shoulder * _DECODE**2)
         codes = self._photo(rng)
         dither = 1 + 0.02 * rng.random(codes.shape, dtype=np.float32)
@@ -85,39 +88,50 @@ def _shading(rng: Generator) -> Light:
     return np.exp2(cv2.resize(stops, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))[..., None]  # type: ignore[no-any-return]
 
 
+def _harsher(scene: Light, rng: Generator) -> Light:
+    """Deeper shadows and brighter lights: panoramas are shot for even light, and photos are not."""
+    brightness = scene @ LUMINANCE
+    if rng.random() < 0.6:
+        brightness = np.asarray(cv2.medianBlur(brightness, 5), dtype=np.float32)
+    gain = (brightness / brightness.mean() + 1e-4) ** rng.uniform(0, 0.7)
+    return scene * gain.clip(max=6)[..., None]
+
+
 def _with_lights(scene: Light, rng: Generator) -> Light:
     """Add lamps with their glare, or windows."""
-    level = float(np.median(scene[::4, ::4]))
+    level = float(scene.mean())
     for _ in range(rng.integers(1, 4)):
         x, y = rng.uniform(0, SIDE), rng.uniform(0, 0.7 * SIDE)
         tint = np.exp2(rng.normal(0.1, 0.4) * np.array([1, 0, -1.3])).astype(np.float32)
         if rng.random() < 0.6:
-            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 1.5, 9) ** 2
-            lamp = log_uniform(rng, 30, 600) * (1 + distance) ** -rng.uniform(1.3, 3)
+            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 0.7, 4.5) ** 2
+            lamp = log_uniform(rng, 20, 500) * (1 + distance) ** -rng.uniform(1.3, 3)
         else:
-            inside = (abs(_X - x) < rng.uniform(4, 22)) & (abs(_Y - y) < rng.uniform(5, 25))
-            lamp = log_uniform(rng, 25, 200) * inside.astype(np.float32)
+            inside = (abs(_X - x) < rng.uniform(2, 11)) & (abs(_Y - y) < rng.uniform(3, 13))
+            lamp = log_uniform(rng, 12, 100) * inside.astype(np.float32)
         scene = scene + level * lamp[..., None] * tint
     return scene
 
 
 def _recolour(scene: Light, rng: Generator) -> Light:
-    """White balance, other colours and veiling glare: all linear, so the light stays plausible."""
-    mixing = np.diag(np.exp2(rng.normal(0, 0.25) * np.array([1, 0, -1]) + rng.normal(0, 0.08, 3)))
+    """White balance, other colours, more glare or less: all linear changes of the light."""
+    mixing = np.diag(
+        np.exp2(rng.laplace(0.1, 0.35) * np.array([1, 0, -1]) + rng.normal(0, 0.08, 3))
+    )
     if rng.random() < 0.2:
         mixing = mixing[rng.permutation(3)]
     if rng.random() < 0.5:
-        saturation = rng.uniform(0.7, 1.35)
+        saturation = log_uniform(rng, 0.7, 1.8)
         mixing = mixing @ (saturation * np.eye(3) + (1 - saturation) / 3)
-    level = float(np.median(scene[::8, ::8]))
-    glare = level * log_uniform(rng, 0.01, 0.3) if rng.random() < 0.25 else 0
+    level = float(np.median(scene[::4, ::4]))
+    glare = level * log_uniform(rng, 0.01, 0.25) * rng.choice([-1, 0, 0, 0, 0, 1])
     mixed = cv2.transform(scene, np.column_stack([mixing, np.full(3, glare)]))
     return np.maximum(mixed, 1e-4 * level, dtype=np.float32)  # type: ignore[no-any-return]
 
 
 def _page(rng: Generator, photo: Codes) -> Codes:
     """A document, a screenshot or a product on white, drawn large and scaled down."""
-    side = 2 * SIDE
+    side = 256
 
     def colour() -> list[int]:
         return np.resize(rng.integers(0, 256, rng.choice([1, 3])), 3).tolist()  # type: ignore[no-any-return]
@@ -144,7 +158,7 @@ def _page(rng: Generator, photo: Codes) -> Codes:
                 list(string.ascii_letters + 10 * " "), int(rng.uniform(5, 12) / scale)
             )
             cv2.putText(page, "".join(letters), (left, y), cv2.FONT_HERSHEY_SIMPLEX, scale, ink)
-    shrink = cv2.INTER_AREA if rng.random() < 0.7 else cv2.INTER_NEAREST
+    shrink = cv2.INTER_AREA if rng.random() < 0.5 else cv2.INTER_NEAREST
     return np.asarray(cv2.resize(page, (SIDE, SIDE), interpolation=shrink), dtype=np.uint8)
 
 
