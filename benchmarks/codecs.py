@@ -68,7 +68,7 @@ ENCODERS: dict[str, Callable[[Samples], object]] = {
         samples,
         QUALITY,
         speed=9,
-        pixelformat="444",
+        pixelformat="420",
         bitspersample=8 if samples.itemsize == 1 else 10,
         numthreads=thread_count(),
     ),
