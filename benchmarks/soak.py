@@ -31,7 +31,7 @@ from jobs.settings import MEGA, PREFIX, Settings, variable
 RESULT_TTL = 30
 WORKERS = 2
 CHAOS_SHARE = 0.5  # the rest runs undisturbed, so that the workers' memory can be followed
-GROWTH_MB = 20
+GROWTH_MB = 32  # a worker swings by some 20 MB with the job in hand
 
 
 def wait_for(condition: Callable[[], object], seconds: float) -> bool:
