@@ -18,13 +18,14 @@ from models.colour import srgb_decode
 from models.tonemap.filters import local_line
 from models.tonemap.grid import BilateralGrid
 
-BASE_BLUR = 6.0
+# A wide window near a strong edge takes all it sees for edge; a narrow one finds the texture.
+BASE_BLURS = (1.5, 6.0)
 BASE_EDGE_STOPS = 0.45
 LEAST_SLOPE = 0.2
 FLAT_STOPS = 0.02
 FLAT_VOTES = 100.0
 FLAT_REACH = 6.0
-GAIN_RANGE = (0.9, 2.2)
+GAIN_RANGE = (1.0, 2.2)
 # They keep the logits of the draft's black and white finite.
 BLACK, WHITE = 0.002, 0.02
 
@@ -36,8 +37,10 @@ def fit_line(stops: Tensor, draft: Tensor, detail: float) -> Tensor:
     # Flat pixels outvote all others, so what is flat in the scene comes out flat, with no halo.
     flat = _flatness(stops)
     votes = FLAT_VOTES * flat
-    keep, shift = local_line(stops, stops, BASE_BLUR, BASE_EDGE_STOPS**2, pins=(votes, BASE_BLUR))
-    base = keep * stops + shift
+    base = stops
+    for blur in BASE_BLURS:
+        keep, shift = local_line(base, base, blur, BASE_EDGE_STOPS**2, pins=(votes, blur))
+        base = keep * base + shift
     structure = stops - base
     grid = BilateralGrid(base)
 

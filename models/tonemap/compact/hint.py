@@ -17,10 +17,12 @@ REGION_SPREAD_STOPS = 1.1
 # A stronger curve turns the noise of an empty background into a grey wall.
 STRONGEST = 300.0
 # A little over sRGB's middle grey, since the model deepens the shadows.
-KEY = 0.48
+KEY = 0.47
 METERING = 0.9
 NIGHT_DARKENING = 0.2
-HIGHLIGHT_ROOM = 0.14
+HIGHLIGHT_ROOM = 0.18
+BLACK_POINT = 0.08
+BLACK_RANK = 5
 
 
 def hint_tones(levels: Levels) -> Tensor:
@@ -34,6 +36,7 @@ def hint_tones(levels: Levels) -> Tensor:
     top = 1 - HIGHLIGHT_ROOM * ((lights_above - 1.5) / 3).clamp(0, 1)
     # Where lights stand far above everything else it is night, and should stay so.
     key = KEY * (1 - NIGHT_DARKENING * ((lights_above - 6) / 6).clamp(0, 1))
+    tones = _with_black_point(_metered(tones, key / top))
     return (top * _metered(tones, key / top)).clamp(0, 1)
 
 
@@ -51,3 +54,11 @@ def _metered(tones: Tensor, key: Tensor) -> Tensor:
     inside = tones.clamp_max(1)
     lift = torch.exp(METERING * (key.logit() - inside.mean().logit(0.02)))
     return lift * inside / (1 + (lift - 1) * inside) + (tones - inside)
+
+
+def _with_black_point(tones: Tensor) -> Tensor:
+    """Take off a veil of flare, or open crushed shadows. A scene without depth keeps its haze."""
+    ranked = quantiles(tones)
+    darkest, depth = ranked[BLACK_RANK], ranked[WHITE_RANK] - ranked[BLACK_RANK]
+    veil = (0.8 * (darkest - BLACK_POINT)).minimum(0.3 * depth)
+    return ((tones - veil) / (1 - veil)).clamp_min(0)
