@@ -50,7 +50,7 @@ def installed_peers() -> dict[str, Method]:
 
 def _normalised(scene: Floats) -> Floats:
     positive = np.maximum(scene, np.float32(1e-9))
-    return np.divide(positive, np.exp(np.log(luminance(positive)).mean()), dtype=np.float32)
+    return np.asarray(positive / np.exp(np.log(luminance(positive)).mean()), np.float32)
 
 
 def _codes(shown: cv2.typing.MatLike) -> Codes:

@@ -41,7 +41,7 @@ def _halved(plane: Plane) -> Plane:
 
 
 def _window_mean(plane: Plane) -> Plane:
-    return np.asarray(cv2.GaussianBlur(plane, (11, 11), 1.5))[5:-5, 5:-5]
+    return np.asarray(cv2.GaussianBlur(plane, (11, 11), 1.5), np.float64)[5:-5, 5:-5]
 
 
 def _fidelity(x: Plane, y: Plane, frequency: float) -> float:

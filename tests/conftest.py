@@ -14,3 +14,10 @@ def shared():
     if not folder.is_dir():
         pytest.skip(f"needs the reference data, and DODGEBURN_SHARED ({folder}) is not a folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    from worker.pipeline import Pipeline  # torch is slow to import, and many tests need none
+
+    return Pipeline.load()

@@ -1,5 +1,6 @@
 """One worker process, as the supervisor starts it: python -m worker MODEL."""
 
+import gc
 import sys
 from typing import cast
 
@@ -28,7 +29,12 @@ def main() -> None:
         settings = load_settings()
         configure_logging(settings)
         model = cast(Model, sys.argv[1])
-        work(load_pipeline(model, settings), model, settings)
+        # Collections would walk all of torch's objects again and again, at start and mid-job.
+        gc.disable()
+        pipeline = load_pipeline(model, settings)
+        gc.freeze()
+        gc.enable()
+        work(pipeline, model, settings)
 
 
 if __name__ == "__main__":

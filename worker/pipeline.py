@@ -4,20 +4,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from imaging.errors import AlreadyHdrError, ImageError
+from imaging.metadata import Policy
 from imaging.picture import Encoded, Picture
 from imaging.raster import Floats, Raster
 from imaging.reading import read
 from imaging.writing import write_hdr, write_sdr, write_ultrahdr
 from jobs.options import InverseOptions, Options, TonemapOptions
+from models.colour import capped
 from models.device import best_device, on_all_cores
 from models.enlarge import size_within
-from models.inverse import InverseToneMapper
+from models.inverse import Expansion, InverseToneMapper
 from models.tonemap.compact.backbone import CompactBackbone
 from models.tonemap.infrared import fuse, infrared_gain
 from models.tonemap.mapper import Controls, ToneMapper
@@ -28,6 +32,11 @@ GAIN_MAP_PIXELS = 1_000_000
 DECODED, MODELLED = 0.1, 0.7
 
 StripFunction = Callable[[Tensor, slice, int], Tensor]
+
+
+class Writing(TypedDict):
+    quality: int
+    metadata: Policy
 
 
 @dataclass(frozen=True)
@@ -141,55 +150,40 @@ class Pipeline:
             raise RuntimeError("This worker holds no inverse tone mapper.")
         if picture.base is None:
             raise AlreadyHdrError
-        photo = picture.base.fitted(options.max_size)
+        photo = sdr = picture.base.fitted(options.max_size)
         with stages.stage("model", MODELLED):
-            small = photo
             if options.format == "ultrahdr":
-                small = photo.resized(*size_within(*photo.size, GAIN_MAP_PIXELS)).held()
-            source = small if options.max_size is None else picture.base
-            reduced = self._reduced(source, self.inverse.working_size(*photo.size))
+                # The photo is kept as it is, so only its gain map's few pixels are expanded.
+                sdr = photo.resized(*size_within(*photo.size, GAIN_MAP_PIXELS)).held()
+            reduced = self._reduced(sdr, self.inverse.working_size(*photo.size))
             with on_all_cores():
                 expansion = self.inverse(reduced)
 
-        def display(strip: Tensor, rows: slice, height: int) -> Tensor:
-            return expansion.display(strip, rows, height, options.headroom)
-
         with stages.stage("encode", 1):
-            if picture.has_gain_map:
-                light = picture.light.resized(*small.size)
-            else:
-                linear = options.format in LINEAR_FORMATS
-                light = self._mapped(small, expansion.scene if linear else display)
-            quality, metadata = options.quality, options.metadata
+            hdr = self._expanded(picture, sdr, expansion, options)
+            writing: Writing = {"quality": options.quality, "metadata": options.metadata}
             if options.format == "ultrahdr":
                 image = write_ultrahdr(
-                    photo,
-                    small,
-                    light,
-                    picture,
-                    headroom=options.headroom,
-                    quality=quality,
-                    metadata=metadata,
+                    photo, sdr, hdr, picture, headroom=options.headroom, **writing
                 )
             else:
-                image = write_hdr(
-                    light, options.format, picture, quality=quality, metadata=metadata
-                )
-            stack = [
-                Exposure(
-                    x.name,
-                    x.stops,
-                    write_sdr(
-                        self._mapped(photo, x.render),
-                        "jpeg",
-                        picture,
-                        quality=quality,
-                        metadata=metadata,
-                    ),
-                )
-                for x in (expansion.exposures if options.stack else [])
-            ]
+                image = write_hdr(hdr, options.format, picture, **writing)
+            stack = []
+            for exposure in expansion.exposures if options.stack else ():
+                shot = write_sdr(self._mapped(photo, exposure.render), "jpeg", picture, **writing)
+                stack.append(Exposure(exposure.name, exposure.stops, shot))
         return Outcome(image, self.inverse.version, picture.has_gain_map, stages.seconds, stack)
+
+    def _expanded(
+        self, picture: Picture, sdr: Raster, expansion: Expansion, options: InverseOptions
+    ) -> Raster:
+        """HDR at the size of `sdr`. A photo's own gain map beats any estimate."""
+        linear = options.format in LINEAR_FORMATS
+        if picture.has_gain_map:
+            light, peak = picture.light.resized(*sdr.size), 2**options.headroom
+            return light if linear else self._mapped(light, lambda strip, *_: capped(strip, peak))
+        display = partial(expansion.display, headroom_stops=options.headroom)
+        return self._mapped(sdr, expansion.scene if linear else display)
 
     def _fused(self, visible: Raster, infrared: Raster) -> Raster:
         if infrared.size != visible.size:

@@ -88,7 +88,9 @@ class Runner:
         log.debug("job started", extra=fields(**ids, attempt=job.attempts))
         with self._heartbeat.holding(job.id):
             outcome = self._attempt(record)
-            ended = outcome and self._despite_outage(lambda: self._ledger.finish(ticket, outcome))
+            ended = None
+            if outcome is not None:
+                ended = self._despite_outage(lambda: self._ledger.finish(ticket, outcome))
         if ended is None:
             log.info("job dropped: it had ended meanwhile", extra=fields(**ids))
             job.result = outcome if isinstance(outcome, Result) else None

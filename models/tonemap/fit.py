@@ -22,8 +22,8 @@ from models.tonemap.grid import BilateralGrid
 BASE_BLURS = (1.5, 6.0)
 BASE_EDGE_STOPS = 0.45
 LEAST_SLOPE = 0.2
-FLAT_STOPS = 0.02
-FLAT_VOTES = 100.0
+FLAT_STOPS = 0.012
+FLAT_VOTES = 250.0
 FLAT_REACH = 6.0
 GAIN_RANGE = (1.0, 2.2)
 # They keep the logits of the draft's black and white finite.

@@ -23,5 +23,7 @@ def unwrapped(image: Tensor) -> Tensor:
     """Undo `wrapped`, fading between the two versions of the columns around the seam."""
     fade = torch.linspace(0, 1, 2 * MARGIN, device=image.device)
     seam = image[..., -2 * MARGIN :].lerp(image[..., : 2 * MARGIN], fade)
+    # Enlargement does not wrap, so the two outermost columns must agree.
+    seam[..., MARGIN - 1 : MARGIN + 1] = seam[..., MARGIN - 1 : MARGIN + 1].mean(-1, keepdim=True)
     middle = image[..., 2 * MARGIN : -2 * MARGIN]
     return torch.cat([seam[..., MARGIN:], middle, seam[..., :MARGIN]], -1)

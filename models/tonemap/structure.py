@@ -10,7 +10,7 @@ def luma(image: Tensor) -> Tensor:
     """BT.601 luma of (N, 3, h, w); a one-channel image is its own luma."""
     if image.shape[1] == 1:
         return image
-    red, green, blue = image.split(1, dim=1)
+    red, green, blue = image.chunk(3, dim=1)
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 

@@ -1,6 +1,7 @@
 """A fitted tone map, and the one pass that applies it to the full-size scene."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -29,18 +30,21 @@ class ToneMap:
     def apply(self, strip: Tensor, rows: slice, height: int) -> Tensor:
         """(rows, W, 3) of a scene `height` rows tall, as linear display light of at most 1."""
         slope, offset = enlarge_rows(self.line, rows, height, strip.shape[1]).flatten(1)
-        # One product scales, mixes with grey, takes luminance and turns pixels into planes.
-        grey = strip.new_tensor(BT709_LUMINANCE).expand(4, 3)
-        mix = grey.clone()
-        mix[:3].lerp_(torch.eye(3, device=strip.device), self.purity)
-        planes = (mix / self.white) @ strip.flatten(0, 1).T
+        planes = self._mix @ strip.flatten(0, 1).T
         # Only the divisor gets the floor, so that black stays black.
         y = planes[3].clamp_(0, 1e30).add_(self.floor)
         ratios = planes[:3].div_(y).clamp_(-MOST_RATIO, MOST_RATIO)
         shown = offset.addcmul_(slope, y.log2_()).sigmoid_()
         if self.saturation != 1:
             ratios = _saturated(ratios, self.saturation)
-        return torch.stack(_within_display(ratios, shown).unbind(), dim=-1).view_as(strip)
+        return _within_display(ratios, shown).view_as(strip)
+
+    @cached_property
+    def _mix(self) -> Tensor:
+        """One product scales, mixes with grey, takes luminance and turns pixels into planes."""
+        mix = self.line.new_tensor(BT709_LUMINANCE).repeat(4, 1)
+        mix[:3].lerp_(torch.eye(3, device=mix.device), self.purity)
+        return mix / self.white
 
 
 @dataclass(frozen=True)
@@ -70,4 +74,8 @@ def _within_display(ratios: Tensor, shown: Tensor) -> Tensor:
     fitting = torch.minimum(shown, brightest.clamp_min_(1).reciprocal_())
     # White makes up for the lost luminance: in part for a vivid colour, wholly for a lamp.
     whitening = (shown - fitting).mul_(shown).div_(1.000001 - fitting)
-    return torch.addcmul(whitening, ratios, fitting.addcmul_(fitting, whitening, value=-1))
+    fitting.addcmul_(fitting, whitening, value=-1)
+    # Writing through a transposed view interleaves the planes in half the time of a stack.
+    pixels = ratios.new_empty(len(shown), 3)
+    torch.addcmul(whitening, ratios, fitting, out=pixels.T)
+    return pixels

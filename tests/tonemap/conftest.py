@@ -6,12 +6,6 @@ from PIL import Image
 
 from jobs.options import TonemapOptions
 from tests.tonemap.scenes import exr
-from worker.pipeline import Pipeline
-
-
-@pytest.fixture(scope="package")
-def pipeline():
-    return Pipeline.load()
 
 
 @pytest.fixture(scope="package")

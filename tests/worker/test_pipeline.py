@@ -1,0 +1,66 @@
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from imaging.errors import AlreadyHdrError
+from imaging.picture import Picture
+from imaging.raster import Raster
+from imaging.reading import read
+from imaging.writing import write_sdr, write_ultrahdr
+from jobs.options import InverseFormat, InverseOptions, TonemapFormat, TonemapOptions
+from tests.tonemap.scenes import exr, room
+
+SDR = Raster.of(room(90, 120).clip(0, 1))
+PHOTO = write_sdr(SDR, "jpeg", Picture(SDR)).data
+
+
+def light(image):
+    return read(image.data).light.array()
+
+
+@pytest.fixture(scope="module")
+def gain_map_photo():
+    """Its light is four times its base's."""
+    hdr = Raster.of(4 * SDR.array())
+    return write_ultrahdr(SDR, SDR, hdr, Picture(SDR), headroom=3).data
+
+
+@pytest.mark.parametrize("format", get_args(TonemapFormat))
+def test_every_format_holds_the_same_picture(pipeline, format):
+    plain, other = (
+        read(pipeline.run(exr(room(90, 120)), TonemapOptions(format=x)).image.data).base.array()
+        for x in ("png16", format)
+    )
+    assert np.abs(other - plain).mean() < 0.015
+
+
+@pytest.mark.parametrize("max_size", [None, 60])
+@pytest.mark.parametrize("format", get_args(InverseFormat))
+def test_every_hdr_format_keeps_the_photos_level(pipeline, format, max_size):
+    hdr = light(pipeline.run(PHOTO, InverseOptions(format=format, max_size=max_size)).image)
+    assert hdr.shape == ((45, 60, 3) if max_size else (90, 120, 3))
+    assert np.median(hdr) == pytest.approx(np.median(SDR.array()), rel=0.3)
+
+
+def test_a_photos_own_gain_map_is_used(pipeline, gain_map_photo):
+    outcome = pipeline.run(gain_map_photo, InverseOptions())
+    assert outcome.used_gain_map
+    assert np.median(light(outcome.image) / SDR.array()) == pytest.approx(4, rel=0.05)
+    assert pipeline.run(gain_map_photo, TonemapOptions()).used_gain_map
+
+
+def test_headroom_caps_a_photos_own_gain_map(pipeline, gain_map_photo):
+    outcome = pipeline.run(gain_map_photo, InverseOptions(format="png", headroom=1))
+    assert light(outcome.image).max() == pytest.approx(2, rel=0.01)
+
+
+def test_the_stack_is_one_darker_and_one_brighter_exposure(pipeline):
+    darker, brighter = pipeline.run(PHOTO, InverseOptions(stack=True)).stack
+    assert darker.stops < 0 < brighter.stops
+    assert light(darker.image).mean() < SDR.array().mean() < light(brighter.image).mean()
+
+
+def test_true_hdr_is_pointed_to_the_other_job(pipeline):
+    with pytest.raises(AlreadyHdrError, match="/tonemap"):
+        pipeline.run(exr(room(9, 12)), InverseOptions())
