@@ -72,14 +72,14 @@ class Expansion:
     def of(cls, photo: Tensor, prediction: Prediction) -> "Expansion":
         """From a (1, 3, h, w) photo and the network's prediction for it."""
         table = prediction.table[0]
-        smooth = _smooth(F.interpolate(level_of(photo), (MAP_SIDE, MAP_SIDE), mode="area"))
+        smooth = _smooth(F.interpolate(level_of(photo), (MAP_SIDE, MAP_SIDE), mode="area"), 5)
 
         def gains(*maps: Tensor) -> Gains:
             # Enlarged only bilinearly, the network's coarse grid would show as creases.
             fine = [_smooth(F.interpolate(x, (MAP_SIDE, MAP_SIDE), mode="bilinear")) for x in maps]
             return Gains(table, torch.cat([smooth, *fine], 1)[0])
 
-        highlights, shadows = prediction.highlights, prediction.shadows
+        highlights, shadows = prediction.highlights.clamp(min=0), prediction.shadows
         # A shoulder held real lights back. Give that back to them, but not to barely clipped white.
         total = highlights[:, :3].mean(1, keepdim=True) + highlights[:, 3:]
         boost = 1 + (table[-1].clamp(min=0) / total.clamp(min=1e-3)).minimum(total).clamp(max=1)
@@ -122,9 +122,9 @@ def _brightened(photo: Tensor, stops: Tensor) -> Tensor:
     return stops.exp2_().mul_(photo).permute(1, 2, 0).contiguous()
 
 
-def _smooth(maps: Tensor) -> Tensor:
-    padded = F.pad(maps, (2, 2, 2, 2), mode="replicate")
-    return padded.unfold(2, 5, 1).mean(-1).unfold(3, 5, 1).mean(-1)
+def _smooth(maps: Tensor, side: int = 9) -> Tensor:
+    padded = F.pad(maps, [side // 2] * 4, mode="replicate")
+    return padded.unfold(2, side, 1).mean(-1).unfold(3, side, 1).mean(-1)
 
 
 def _rounded(stops: Tensor) -> float:

@@ -25,7 +25,7 @@ from models.inverse.statistics import LEVELS, lattices, level_statistics
 # Every photo is squeezed to this square, so its size and shape cannot change its look.
 GRID = 32
 DARKER_STOPS, BRIGHTER_STOPS = range(1, 7), range(1, 5)
-_INPUTS = 9
+_INPUTS = 11
 _DISTRIBUTION_WIDTH = 32
 
 
@@ -127,7 +127,8 @@ class Fusion(nn.Module):
     def forward(self, stack: Tensor, highlights: Tensor, shadows: Tensor) -> tuple[Tensor, Tensor]:
         darker, brighter, beyond, core = self.body(stack).split(1, 1)
         added = torch.cat([beyond, beyond, beyond, core], 1)
-        fused = (highlights * (darker + 2).sigmoid() + added).clamp(min=0)
+        # Light is only ever added, but a hard floor would leave a map below it no gradient.
+        fused = F.leaky_relu(highlights * (darker + 2).sigmoid() + added, 0.3)
         return fused, shadows * (brighter + 2).sigmoid()
 
 
@@ -151,7 +152,7 @@ class StackNetwork(nn.Module):
     def forward(self, photo: Tensor) -> Prediction:
         # Several readings of a large photo, averaged, are steadier than one.
         statistics = level_statistics(lattices(photo).flatten(0, 1))
-        readings = (*self.reader(statistics), statistics[:, :3].flatten(1))
+        readings = (*self.reader(statistics).straightened(), statistics[:, :3].flatten(1))
         curve, excess, histograms = (x.unflatten(0, (len(photo), -1)).mean(1) for x in readings)
         table = tabulate(curve)
         distribution = self.distribution(torch.cat([histograms, curve, excess[:, None]], 1))
@@ -162,7 +163,8 @@ class StackNetwork(nn.Module):
         clipped = F.interpolate(clipping(level_of(photo)), (GRID, GRID), mode="area")
         level = level_of(small)
         light = small * look_up(table, level).exp2()
-        features = _features(light, level, clipped)
+        depth = _depth(clipped)
+        features = _features(light, level, clipped, depth)
         darks, brights = (
             model.encode(features, distribution) for model in (self.darker, self.brighter)
         )
@@ -171,8 +173,9 @@ class StackNetwork(nn.Module):
                 self.darker_looks(darks[2], brights[2]),
                 self.brighter_looks(brights[2], darks[2]),
             )
-        start = F.pad(excess[:, None].expand(-1, 3), (0, 1))[..., None, None]
+        start = F.pad(excess[:, None].expand(-1, 3) / 3, (0, 1))[..., None, None]
         darker = self.darker.decode(darks, distribution, start)
+        darker = darker._replace(pyramid=[_domed(maps, depth) for maps in darker.pyramid])
         brighter = self.brighter.decode(brights, distribution, torch.zeros_like(start[:, :1]))
 
         highlights, shadows = (
@@ -188,12 +191,27 @@ class StackNetwork(nn.Module):
         return Prediction(table, darker, brighter, *self.fusion(evidence, highlights, shadows))
 
 
-def _features(light: Tensor, level: Tensor, clipped: Tensor) -> Tensor:
+def _depth(clipped: Tensor) -> Tensor:
+    """How deep each place lies in a blown region, 0 to 1, at two reaches."""
+    blown = clipped.mean(1, keepdim=True)
+    shares = [F.avg_pool2d(blown, k, 1, k // 2, count_include_pad=False) for k in (3, 7)]
+    return torch.cat(shares, 1).square()
+
+
+def _domed(maps: Tensor, depth: Tensor) -> Tensor:
+    """Light goes on rising towards a blown region's middle. Its tint does not."""
+    rise = 4 * F.adaptive_avg_pool2d(depth.sum(1, keepdim=True), maps.shape[-1])
+    channels, core = maps.split(3, 1)
+    return torch.cat([channels + rise * channels.mean(1, keepdim=True), core + rise * core], 1)
+
+
+def _features(light: Tensor, level: Tensor, clipped: Tensor, depth: Tensor) -> Tensor:
     brightness = (luminance(light, 1) + 1e-3).log2() / 3 + 1
     # Skies and lamps are usually at the top.
     height = torch.linspace(-1, 1, GRID, device=light.device)[:, None].expand_as(brightness)
     white = whiteness(clipped)
-    return _channels_last(torch.cat([4 * level - 2, 2 * clipped, 2 * white, brightness, height], 1))
+    planes = [4 * level - 2, 2 * clipped, 2 * white, 4 * depth, brightness, height]
+    return _channels_last(torch.cat(planes, 1))
 
 
 def _channels_last(features: Tensor) -> Tensor:

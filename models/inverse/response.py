@@ -11,6 +11,7 @@ from models.inverse.blocks import zeroed
 from models.inverse.statistics import KINDS, LEVELS, interpolation_weights
 
 MID_GREY = 0.18
+LAST_TRUSTED_LEVEL = 246
 
 
 class Response(NamedTuple):
@@ -18,6 +19,17 @@ class Response(NamedTuple):
 
     curve: Tensor
     clipped: Tensor
+
+    def straightened(self) -> "Response":
+        """The same stops at white, but the curve ends at the slope it had before the last codes.
+
+        A bend there cannot be told from clipping, and as a curve it would outline every highlight.
+        """
+        plain, last = level_light(self.curve.device).log2(), LEVELS.index(LAST_TRUSTED_LEVEL)
+        slope = (self.curve[:, last] - self.curve[:, last - 2]) / (plain[last] - plain[last - 2])
+        ending = self.curve[:, last, None] + slope[:, None] * (plain[last:] - plain[last])
+        curve = torch.cat([self.curve[:, :last], ending], 1)
+        return Response(curve, self.clipped + self.curve[:, -1] - curve[:, -1])
 
 
 def level_light(device: torch.device) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from models.inverse.response import level_light
 from models.inverse.statistics import interpolation_weights
 
-# Highlight maps: red, green and blue where each is clipped, and a core where all three are.
+# Highlight maps: red, green and blue where any is clipped, and a core where all three are.
 HIGHLIGHT_MAPS = 4
 TABLE_SIZE = 4096
 # Codes 232 to 253. A gentle onset keeps JPEG's ripples round white from turning into speckle.
@@ -35,8 +35,10 @@ def whiteness(clipped: Tensor) -> Tensor:
 
 
 def highlight_stops(maps: Tensor, clipped: Tensor) -> Tensor:
+    """The channels share their masks: each with its own would draw a rainbow round the sun."""
     channels, core = maps.split(3, -3)
-    return torch.addcmul(core * whiteness(clipped), channels, clipped)
+    red, green, blue = clipped.split(1, -3)
+    return torch.addcmul(core * whiteness(clipped), channels, red.maximum(green).maximum(blue))
 
 
 def shadow_stops(shadows: Tensor, level: Tensor) -> Tensor:

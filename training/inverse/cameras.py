@@ -105,14 +105,17 @@ def through_jpeg(codes: Codes, quality: int, *, full_chroma: bool = False) -> Co
     return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB), dtype=np.uint8)
 
 
-def photograph(scene: Light, rng: Generator) -> Shot:
-    """The scene through a camera drawn at random."""
+def meter(scene: Light, rng: Generator) -> Light:
+    """The scene at an exposure drawn at random, which usually clips a few percent of it."""
     if rng.random() < 0.12:
-        truth = expose(scene, 0) * rng.uniform(0.5, 1.1)
-        if np.median(truth[::4, ::4]) < 0.01:  # Nobody exposes for the sun.
-            truth = expose(scene, 0.003)
-    else:
-        truth = expose(scene, min(0.045 * math.exp(rng.normal(0, 0.9)), 0.4))
+        unclipped = expose(scene, 0) * rng.uniform(0.5, 1.1)
+        # Nobody exposes for the sun.
+        return unclipped if np.median(unclipped[::4, ::4]) > 0.01 else expose(scene, 0.003)
+    return expose(scene, min(0.045 * math.exp(rng.normal(0, 0.9)), 0.4))
+
+
+def photograph(truth: Light, rng: Generator) -> Shot:
+    """Exposed light through a camera drawn at random."""
     light = _even_out(truth, rng) if rng.random() < 0.12 else truth
     # Noise and JPEG are mild because these few pixels stand for a much larger photo.
     if rng.random() < 0.3:

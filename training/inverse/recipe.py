@@ -18,13 +18,14 @@ from models.inverse.stack import clipping, highlight_stops, level_of, look_up, s
 from models.weights import save_weights
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops
-from training.inverse.response import ERROR_FLOOR
 from training.inverse.scenes import SIDE, Scenes, stack_shots
 from training.loop import Batch, Recipe
 
 # The critics cost more than the network, so they see only a batch's most clipped shots.
 CRITICISED = 4
-BRIGHTEST_STOPS = 8.0
+BRIGHTEST_STOPS = 7.0
+# 30 dB. Lower, and photos that need nothing drown the gradient of those that need most.
+ERROR_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class StackRecipe(Recipe):
         )
         # No pixel checks the maps where nothing is clipped, yet a tiny lamp may stand there.
         maps = prediction.highlights
-        losses["rough"] = 0.1 * (
+        losses["rough"] = 0.03 * (
             maps.diff(dim=2).square().mean() + maps.diff(dim=3).square().mean()
         )
         return losses
@@ -98,9 +99,12 @@ class StackRecipe(Recipe):
         error = ((pu21(scene) - pu21(truth)) / PU21_PEAK).square().mean((1, 2, 3))
         # In stops, since PU21 ends at 10,000 cd/m2 and the sun does not.
         ours, theirs = ((x + 1e-3).log2().clamp(max=BRIGHTEST_STOPS) for x in (scene, truth))
-        missed = ((ours - theirs).abs() * blown).mean((1, 2, 3)) / (blown.mean((1, 2, 3)) + 0.005)
+        # Most clipped pixels are barely clipped. The square keeps the few lamps from being ignored.
+        missed = (ours - theirs).abs()
+        missed = ((missed + missed.square() / 2) * blown).mean((1, 2, 3))
+        missed = missed / (blown.mean((1, 2, 3)) + 0.01)
         return {
-            "l1": self.weights.l1 * missed.mean(),
+            "l1": self.weights.l1 * 2 * missed.mean(),
             "log_error": self.weights.log_error * (error / ERROR_FLOOR).log1p().mean(),
         }
 

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from models.colour import srgb_decode
 from models.inverse.statistics import SAMPLE_SIDE
-from training.inverse.cameras import LUMINANCE, Codes, Shot, log_uniform, photograph
+from training.inverse.cameras import LUMINANCE, Codes, Shot, log_uniform, meter, photograph
 from training.loop import Batch
 from training.panoramas import Light, Panorama, load_panoramas, random_view
 from training.photos import load_photos
@@ -44,9 +44,10 @@ class Scenes:
             scene = scene * _shading(rng)
         if rng.random() < 0.5:
             scene = _harsher(scene, rng)
-        if rng.random() < 0.12:
-            scene = _with_lights(scene, rng)
-        return photograph(_recolour(scene, rng), rng)
+        scene, lights = _recolour(scene, rng), rng.random()
+        if lights < 0.2:  # Exposed for the room, whatever becomes of its lights.
+            return photograph(_with_lights(meter(scene, rng) * rng.uniform(0.3, 1), rng), rng)
+        return photograph(meter(_with_lights(scene, rng) if lights < 0.25 else scene, rng), rng)
 
     def _view(self, rng: Generator) -> Light:
         panorama = self.panoramas[rng.integers(len(self.panoramas))]
@@ -100,15 +101,15 @@ def _harsher(scene: Light, rng: Generator) -> Light:
 def _with_lights(scene: Light, rng: Generator) -> Light:
     """Add lamps with their glare, or windows."""
     level = float(scene.mean())
-    for _ in range(rng.integers(1, 4)):
+    for _ in range(rng.integers(1, 3)):
         x, y = rng.uniform(0, SIDE), rng.uniform(0, 0.7 * SIDE)
         tint = np.exp2(rng.normal(0.1, 0.4) * np.array([1, 0, -1.3])).astype(np.float32)
-        if rng.random() < 0.6:
-            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 0.7, 4.5) ** 2
-            lamp = log_uniform(rng, 20, 500) * (1 + distance) ** -rng.uniform(1.3, 3)
+        if rng.random() < 0.75:
+            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 0.7, 3.5) ** 2
+            lamp = log_uniform(rng, 30, 1000) * (1 + distance) ** -rng.uniform(1.5, 3)
         else:
             inside = (abs(_X - x) < rng.uniform(2, 11)) & (abs(_Y - y) < rng.uniform(3, 13))
-            lamp = log_uniform(rng, 12, 100) * inside.astype(np.float32)
+            lamp = log_uniform(rng, 12, 70) * inside.astype(np.float32)
         scene = scene + level * lamp[..., None] * tint
     return scene
 
