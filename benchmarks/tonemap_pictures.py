@@ -18,7 +18,8 @@ from worker.pipeline import Pipeline
 
 SAMPLES = Path("app/page/static/samples")
 PICTURES = Path("docs/pictures")
-VIEWS = {"interior": 0, "courtyard": 0}
+# The column at which each view of a panorama starts.
+VIEWS = {"courtyard": 30, "sunrise": 380}
 VIEW_ROWS, VIEW_WIDTH = slice(112, 400), 448
 CONTROLS: dict[str, tuple[float, ...]] = {
     "exposure": (-2, -1, 0, 1),

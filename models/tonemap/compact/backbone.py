@@ -27,8 +27,8 @@ class CompactBackbone:
         stride=STRIDE,
         tiles_per_batch=32,
         noise_shape=(1, space.TILE, space.TILE),
-        steps=4,
-        gamma=2.0,
+        steps=2,
+        gamma=1.0,
     )
 
     def __init__(self, device: torch.device, path: Path = WEIGHTS / "compact.safetensors") -> None:
