@@ -13,6 +13,7 @@ from torch import Tensor
 from benchmarks.inverse_scores import CAMERAS, Scores, score
 from benchmarks.reference import DATA
 from benchmarks.sheets import contact_sheet
+from benchmarks.tables import markdown
 from imaging.raster import Raster
 from imaging.reading import read
 from models.colour import srgb_decode, srgb_encode
@@ -81,7 +82,7 @@ def evaluate(methods: dict[str, Method], which: str) -> dict[str, Results]:
 
 def table(results: dict[str, Results], *, peers: bool) -> str:
     """Markdown: mean PU21-PSNR and clipped error, then PU21-PSNR by camera."""
-    rows = [["Method", "PU21-PSNR", "Clipped error", *CAMERAS], ["---"] * (3 + len(CAMERAS))]
+    rows = []
     for name, by_camera in results.items():
         means = np.array([np.mean(scores, 0) for scores in by_camera.values()])
         psnr, error = means.mean(0)
@@ -91,12 +92,13 @@ def table(results: dict[str, Results], *, peers: bool) -> str:
             if peer["pu21_psnr"] and peer["method"] not in {"trial", *results}:
                 figures = [f"{float(peer['pu21_psnr']):.2f}", peer["clipped_error"]]
                 rows.append([peer["method"], *figures, *[""] * len(CAMERAS)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(["Method", "PU21-PSNR", "Clipped error", *CAMERAS], rows)
 
 
 def ablations(weights: Path, steps: int, folder: Path) -> dict[str, Method]:
     """Short runs from one seed on the same shots, all with the response reader of `weights`."""
-    changes = {"whole": []} | {f"no {name} block": ["--without", name] for name in trainer.BLOCKS}
+    changes: dict[str, list[str]] = {"whole": []}
+    changes |= {f"no {name} block": ["--without", name] for name in trainer.BLOCKS}
     changes |= {f"no {name} loss": [f"--{name}-loss", "0"] for name in trainer.LOSSES}
     methods = {}
     for name, change in changes.items():

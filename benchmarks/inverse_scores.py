@@ -29,7 +29,7 @@ class Camera(NamedTuple):
 
 CAMERAS = {
     "srgb": Camera(0.03, srgb),
-    "contrasty": Camera(0.05, lambda x: 1.6 * x**0.9 / (x**0.9 + 0.6), 0.004),
+    "contrasty": Camera(0.05, lambda x: (1.6 * x**0.9 / (x**0.9 + 0.6)).astype(np.float32), 0.004),
     "shoulder": Camera(0.08, lambda x: srgb(np.tanh(1.6 * x) / float(np.tanh(1.6))), 0.008, 90),
 }
 

@@ -26,7 +26,8 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = Non
     )
     scores = query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5
     weights = (scores if bias is None else scores + bias).softmax(-1)
-    return rearrange(weights @ value, "... h n d -> ... n (h d)")
+    seen: Tensor = weights @ value
+    return rearrange(seen, "... h n d -> ... n (h d)")
 
 
 def _heads(width: int) -> int:
@@ -71,7 +72,7 @@ class SwinBlock(nn.Module):
         x = rearrange(
             x, "b (y x) (i j) c -> b (y i) (x j) c", y=self.side // self.window, i=self.window
         )
-        return x.roll((self.shift, self.shift), (1, 2)).permute(0, 3, 1, 2)
+        return torch.roll(x, (self.shift, self.shift), (1, 2)).permute(0, 3, 1, 2)
 
 
 class ExposureAdaptiveBlock(nn.Module):

@@ -122,7 +122,7 @@ def _brightened(photo: Tensor, stops: Tensor) -> Tensor:
     return stops.exp2_().mul_(photo).permute(1, 2, 0).contiguous()
 
 
-def _smooth(maps: Tensor, side: int = 9) -> Tensor:
+def _smooth(maps: Tensor, side: int = 15) -> Tensor:
     padded = F.pad(maps, [side // 2] * 4, mode="replicate")
     return padded.unfold(2, side, 1).mean(-1).unfold(3, side, 1).mean(-1)
 

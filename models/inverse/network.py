@@ -200,7 +200,9 @@ def _depth(clipped: Tensor) -> Tensor:
 
 def _domed(maps: Tensor, depth: Tensor) -> Tensor:
     """Light goes on rising towards a blown region's middle. Its tint does not."""
-    rise = 4 * F.adaptive_avg_pool2d(depth.sum(1, keepdim=True), maps.shape[-1])
+    # A picture that is white nearly all over is a page, or a sky with no middle to speak of.
+    compact = (1 - depth[:, :1].mean((2, 3), keepdim=True)) ** 4
+    rise = compact * F.adaptive_avg_pool2d(4 * depth[:, :1] + 8 * depth[:, 1:], maps.shape[-1])
     channels, core = maps.split(3, 1)
     return torch.cat([channels + rise * channels.mean(1, keepdim=True), core + rise * core], 1)
 

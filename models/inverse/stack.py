@@ -31,7 +31,7 @@ def clipping(level: Tensor) -> Tensor:
 def whiteness(clipped: Tensor) -> Tensor:
     """1 where all three channels are clipped."""
     red, green, blue = clipped.split(1, -3)
-    return red.minimum(green).minimum(blue)
+    return torch.minimum(red.minimum(green), blue)
 
 
 def highlight_stops(maps: Tensor, clipped: Tensor) -> Tensor:

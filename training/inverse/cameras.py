@@ -50,7 +50,7 @@ def _shoulder(rng: Generator) -> Response:
     reach, sharpness = log_uniform(rng, 0.8, 3.5), log_uniform(rng, 1.2, 5)
 
     def knee(x: Light) -> Light:
-        return x / (1 + (reach * x) ** sharpness) ** (1 / sharpness)
+        return np.asarray(x / (1 + (reach * x) ** sharpness) ** (1 / sharpness), dtype=np.float32)
 
     return lambda x: srgb(knee(x) / knee(x).max())
 
@@ -61,7 +61,7 @@ def _picture_style(rng: Generator) -> Response:
 
     def response(x: Light) -> Light:
         code = srgb(x) ** lift
-        return code + contrast * (code * code * (3 - 2 * code) - code)
+        return np.asarray(code + contrast * (code * code * (3 - 2 * code) - code), dtype=np.float32)
 
     return response
 
@@ -91,7 +91,9 @@ def _even_out(light: Light, rng: Generator) -> Light:
 
 def add_noise(light: Light, strength: float, rng: Generator) -> Light:
     deviation = strength * np.sqrt(light.clip(0, 1) + 0.002)
-    return light + deviation * rng.standard_normal(light.shape, dtype=np.float32)
+    return np.asarray(
+        light + deviation * rng.standard_normal(light.shape, dtype=np.float32), dtype=np.float32
+    )
 
 
 def through_jpeg(codes: Codes, quality: int, *, full_chroma: bool = False) -> Codes:

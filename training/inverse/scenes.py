@@ -45,18 +45,18 @@ class Scenes:
         if rng.random() < 0.5:
             scene = _harsher(scene, rng)
         scene, lights = _recolour(scene, rng), rng.random()
-        if lights < 0.2:  # Exposed for the room, whatever becomes of its lights.
-            return photograph(_with_lights(meter(scene, rng) * rng.uniform(0.3, 1), rng), rng)
-        return photograph(meter(_with_lights(scene, rng) if lights < 0.25 else scene, rng), rng)
+        if lights < 0.3:  # Exposed for the room, whatever becomes of its lights.
+            return photograph(_with_lights(meter(scene, rng) * rng.uniform(0.2, 0.9), rng), rng)
+        return photograph(meter(_with_lights(scene, rng) if lights < 0.35 else scene, rng), rng)
 
     def _view(self, rng: Generator) -> Light:
-        panorama = self.panoramas[rng.integers(len(self.panoramas))]
+        panorama = self.panoramas[int(rng.integers(len(self.panoramas)))]
         aspect = float(rng.choice([2 / 3, 1, 4 / 3, 3 / 2, 3 / 2, 16 / 9]))
         scene = random_view(panorama, (SIDE, SIDE), rng, aspect)
         return scene[:, ::-1].copy() if rng.random() < 0.5 else scene
 
     def _photo(self, rng: Generator) -> Codes:
-        photo = self.photos[rng.integers(len(self.photos))]
+        photo = self.photos[int(rng.integers(len(self.photos)))]
         height, width = (int(side * rng.uniform(0.6, 1)) for side in photo.shape[:2])
         top, left = (
             rng.integers(photo.shape[0] - height + 1),
@@ -71,7 +71,7 @@ class Scenes:
         table = (_DECODE + toe) / (1 - shoulder * _DECODE**2)
         codes = self._photo(rng)
         dither = 1 + 0.02 * rng.random(codes.shape, dtype=np.float32)
-        return table.take(codes) * dither
+        return np.asarray(table.take(codes) * dither, dtype=np.float32)
 
 
 def stack_shots(shots: Sequence[Shot]) -> Batch:
@@ -86,7 +86,7 @@ def _shading(rng: Generator) -> Light:
     """Smooth, uneven lighting, so that few panoramas give many distributions of light."""
     cells = int(rng.integers(2, 6))
     stops = rng.normal(0, rng.uniform(0.2, 1.6), (cells, cells)).astype(np.float32)
-    return np.exp2(cv2.resize(stops, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))[..., None]  # type: ignore[no-any-return]
+    return np.exp2(cv2.resize(stops, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))[..., None]
 
 
 def _harsher(scene: Light, rng: Generator) -> Light:
@@ -95,7 +95,7 @@ def _harsher(scene: Light, rng: Generator) -> Light:
     if rng.random() < 0.6:
         brightness = np.asarray(cv2.medianBlur(brightness, 5), dtype=np.float32)
     gain = (brightness / brightness.mean() + 1e-4) ** rng.uniform(0, 0.7)
-    return scene * gain.clip(max=6)[..., None]
+    return np.asarray(scene * gain.clip(max=6)[..., None], dtype=np.float32)
 
 
 def _with_lights(scene: Light, rng: Generator) -> Light:
@@ -105,11 +105,11 @@ def _with_lights(scene: Light, rng: Generator) -> Light:
         x, y = rng.uniform(0, SIDE), rng.uniform(0, 0.7 * SIDE)
         tint = np.exp2(rng.normal(0.1, 0.4) * np.array([1, 0, -1.3])).astype(np.float32)
         if rng.random() < 0.75:
-            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 0.7, 3.5) ** 2
-            lamp = log_uniform(rng, 30, 1000) * (1 + distance) ** -rng.uniform(1.5, 3)
+            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 1, 4) ** 2
+            lamp = log_uniform(rng, 80, 1500) * (1 + distance) ** -rng.uniform(1.5, 3)
         else:
             inside = (abs(_X - x) < rng.uniform(2, 11)) & (abs(_Y - y) < rng.uniform(3, 13))
-            lamp = log_uniform(rng, 12, 70) * inside.astype(np.float32)
+            lamp = log_uniform(rng, 20, 130) * inside.astype(np.float32)
         scene = scene + level * lamp[..., None] * tint
     return scene
 
@@ -127,7 +127,7 @@ def _recolour(scene: Light, rng: Generator) -> Light:
     level = float(np.median(scene[::4, ::4]))
     glare = level * log_uniform(rng, 0.01, 0.25) * rng.choice([-1, 0, 0, 0, 0, 1])
     mixed = cv2.transform(scene, np.column_stack([mixing, np.full(3, glare)]))
-    return np.maximum(mixed, 1e-4 * level, dtype=np.float32)  # type: ignore[no-any-return]
+    return np.maximum(mixed, 1e-4 * level, dtype=np.float32)
 
 
 def _page(rng: Generator, photo: Codes) -> Codes:
