@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
-import cv2
 import numpy as np
 
 from imaging import colour, transfer
+from imaging.alpha import resized_alpha, reweighted, visible
 from imaging.colour import Primaries
 from imaging.errors import ImageError
 from imaging.formats import exr, heif, jpeg, jxl, png, radiance, tiff, ultrahdr, webp
@@ -16,8 +16,7 @@ from imaging.gainmap.computing import GainMap
 from imaging.metadata import Metadata, Policy
 from imaging.picture import Encoded, Encoding, Picture
 from imaging.quantise import Output
-from imaging.raster import Floats, Raster, Samples
-from imaging.samples import to_float
+from imaging.raster import Floats, Raster
 
 # A scene's sun would ask for far more, and a screen with less headroom than a file declares
 # shows only a share of every gain in it.
@@ -102,9 +101,7 @@ def _write_with_way_back(raster: Raster, source: Picture, quality: int, policy: 
     photo = write_sdr(raster, "jpeg", source, quality=quality, metadata="none")
     # The map starts from what a viewer will decode, which is also cheaper than `raster` again.
     sdr = jpeg.decode(photo.data).light
-    hdr = source.light
-    if source.alpha is not None and not source.premultiplied:
-        hdr = _reweighted(hdr, source.alpha, divide=False)
+    hdr = visible(source.light, source)
     headroom = _PQ_HEADROOM
     if source.scene_referred:
         scale = np.float32(_typical_luminance(sdr) / _typical_luminance(hdr))
@@ -135,32 +132,16 @@ def _write(
         )
     alpha = None
     if source.alpha is not None:
-        alpha = _resized_alpha(source.alpha, raster.size)
+        alpha = resized_alpha(source.alpha, raster.size)
         # Without alpha, premultiplied light is the picture over black, as every format shows it.
         if source.premultiplied != (writer.alpha != "straight"):
-            raster = _reweighted(raster, alpha, divide=source.premultiplied)
+            raster = reweighted(raster, alpha, divide=source.premultiplied)
     metadata = source.metadata.for_output(policy)
     alpha = alpha if writer.alpha else None
     output = Output(raster, alpha, primaries, writer.transfer, writer.bits, metadata, quality)
     scale = transfer.PQ_PEAK_NITS if writer.transfer == "pq" else transfer.WHITE_NITS
     encoding = Encoding(colour.NAMES[primaries], writer.transfer, scale)
     return Encoded(writer.encode(output), writer.media_type, *raster.size, encoding)
-
-
-def _resized_alpha(alpha: Samples, size: tuple[int, int]) -> Samples:
-    same = alpha.shape == size[::-1]
-    return alpha if same else cv2.resize(alpha, size, interpolation=cv2.INTER_AREA)
-
-
-def _reweighted(raster: Raster, alpha: Samples, divide: bool) -> Raster:
-    def reweight(strip: Floats, rows: slice) -> Floats:
-        weight: Samples = to_float(alpha[rows])
-        if divide:
-            # Light that covers nothing, such as a glow, stays as it is.
-            weight = 1 / np.where(weight > 1e-3, weight, np.float32(1))
-        return cast(Floats, cv2.multiply(strip, cv2.merge([weight] * 3)))
-
-    return raster.mapped(reweight)
 
 
 def _survey(raster: Raster) -> Floats:

@@ -1,8 +1,6 @@
 """Bytes and options in, bytes out: what the worker and the local commands both run."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypedDict
@@ -11,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from imaging.alpha import fitted, visible
 from imaging.errors import AlreadyHdrError, ImageError
 from imaging.metadata import Policy
 from imaging.picture import Encoded, Picture
@@ -25,11 +24,10 @@ from models.inverse import Expansion, InverseToneMapper
 from models.tonemap.compact.backbone import CompactBackbone
 from models.tonemap.infrared import fuse, infrared_gain
 from models.tonemap.mapper import Controls, ToneMapper
+from worker.stages import DECODED, MODELLED, Stages
 
 LINEAR_FORMATS = {"exr", "hdr", "tiff"}
 GAIN_MAP_PIXELS = 1_000_000
-# Shares of a job's progress at which each stage ends.
-DECODED, MODELLED = 0.1, 0.7
 
 StripFunction = Callable[[Tensor, slice, int], Tensor]
 
@@ -53,24 +51,6 @@ class Outcome:
     used_gain_map: bool
     seconds: dict[str, float]
     stack: list[Exposure] = field(default_factory=list)
-
-
-class Stages:
-    """Times a job's stages and reports its progress. An exception from the report stops the job."""
-
-    def __init__(self, on_progress: Callable[[float], None]) -> None:
-        self.report = on_progress
-        self.seconds: dict[str, float] = {}
-
-    def report_model(self, share: float) -> None:
-        self.report(DECODED + share * (MODELLED - DECODED))
-
-    @contextmanager
-    def stage(self, name: str, ends_at: float) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds[name] = time.perf_counter() - began
-        self.report(ends_at)
 
 
 class Pipeline:
@@ -133,11 +113,13 @@ class Pipeline:
         )
         with stages.stage("model", MODELLED):
             scene = picture.light if infrared is None else self._fused(picture.light, infrared)
-            reduced = self._reduced(scene, backbone.working_size(*scene.size))
+            reduced = self._reduced(visible(scene, picture), backbone.working_size(*scene.size))
             with on_all_cores():
                 tone_map = self.tone_mapper(reduced, scene.size, controls, stages.report_model)
         with stages.stage("encode", 1):
-            shown = self._mapped(scene.fitted(options.max_size), tone_map.apply)
+            shown = stages.followed(
+                self._mapped(fitted(scene, picture, options.max_size), tone_map.apply)
+            )
             image = write_sdr(
                 shown, options.format, picture, quality=options.quality, metadata=options.metadata
             )
@@ -150,17 +132,17 @@ class Pipeline:
             raise RuntimeError("This worker holds no inverse tone mapper.")
         if picture.base is None:
             raise AlreadyHdrError
-        photo = sdr = picture.base.fitted(options.max_size)
+        photo = sdr = fitted(picture.base, picture, options.max_size)
         with stages.stage("model", MODELLED):
             if options.format == "ultrahdr":
                 # The photo is kept as it is, so only its gain map's few pixels are expanded.
                 sdr = photo.resized(*size_within(*photo.size, GAIN_MAP_PIXELS)).held()
-            reduced = self._reduced(sdr, self.inverse.working_size(*photo.size))
+            reduced = self._reduced(visible(sdr, picture), self.inverse.working_size(*photo.size))
             with on_all_cores():
                 expansion = self.inverse(reduced)
 
         with stages.stage("encode", 1):
-            hdr = self._expanded(picture, sdr, expansion, options)
+            hdr = stages.followed(self._expanded(picture, sdr, expansion, options))
             writing: Writing = {"quality": options.quality, "metadata": options.metadata}
             if options.format == "ultrahdr":
                 image = write_ultrahdr(
@@ -185,15 +167,15 @@ class Pipeline:
         display = partial(expansion.display, headroom_stops=options.headroom)
         return self._mapped(sdr, expansion.scene if linear else display)
 
-    def _fused(self, visible: Raster, infrared: Raster) -> Raster:
-        if infrared.size != visible.size:
+    def _fused(self, scene: Raster, infrared: Raster) -> Raster:
+        if infrared.size != scene.size:
             raise ImageError(
                 f"The near-infrared image is {infrared.width}x{infrared.height} and the visible "
-                f"one {visible.width}x{visible.height}. They must be aligned and of one size."
+                f"one {scene.width}x{scene.height}. They must be aligned and of one size."
             )
-        gain = infrared_gain(*(self._reduced(image, (64, 64)) for image in (visible, infrared)))
+        gain = infrared_gain(*(self._reduced(image, (64, 64)) for image in (scene, infrared)))
         return self._mapped(
-            visible, lambda strip, rows, _: fuse(strip, self._tensor(infrared.rows(rows)), gain)
+            scene, lambda strip, rows, _: fuse(strip, self._tensor(infrared.rows(rows)), gain)
         )
 
     def _reduced(self, image: Raster, size: tuple[int, int]) -> Tensor:

@@ -18,23 +18,26 @@ STRAY_RATIO = 2.0**12
 
 @dataclass(frozen=True)
 class Levels:
-    """`stops` is (1, 1, h, w): log2(Y / white + floor)."""
+    """`stops` is (1, 1, h, w): log2(Y / white + floor).
+
+    `lit` leaves out black borders and empty backgrounds, which must not set the exposure.
+    """
 
     stops: Tensor
+    lit: Tensor
     white: float
     floor: float
 
     @classmethod
     def of(cls, scene: Tensor) -> "Levels":
         y = luminance(scene, dim=1).clamp_min(0)
-        ranked = quantiles(y)
-        # A few lights on pure black have no high percentile, and an all-black scene no scale.
-        white = float(ranked[WHITE_RANK]) or float(y.max()) or 1.0
-        white = max(white, 1e-30)
-        # Black borders and empty backgrounds say nothing of where the shadows are.
-        lit = ranked[ranked > white * DEEPEST] / white
-        floor = float(lit[len(lit) // 20]) / 16 if len(lit) else DEEPEST
-        return cls(torch.log2((y / white).clamp_max(1e30) + floor), white, floor)
+        if not y.any():
+            return cls(y, y == 0, 1.0, 1.0)
+        lit = y > quantiles(y[y > 0])[WHITE_RANK] * DEEPEST
+        ranked = quantiles(y[lit])
+        white = max(float(ranked[WHITE_RANK]), 1e-30)
+        floor = max(float(ranked[len(ranked) // 20]) / white, DEEPEST) / 16
+        return cls(torch.log2((y / white).clamp_max(1e30) + floor), lit, white, floor)
 
 
 def without_strays(scene: Tensor) -> Tensor:

@@ -84,4 +84,4 @@ class ToneMapper:
 
 def _purity(levels: Levels) -> float:
     """The harder a scene is compressed, the more garish its unchanged colours would look."""
-    return 1 - 0.08 * float((levels.stops.std(correction=0) - 1.5).clamp(0, 2))
+    return 1 - 0.08 * float((levels.stops[levels.lit].std(correction=0) - 1.5).clamp(0, 2))

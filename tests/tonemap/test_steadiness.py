@@ -60,7 +60,7 @@ def test_a_light_on_pure_black_shows_against_black(tonemap):
     scene = np.zeros((200, 300, 3))
     scene[90:100, 140:150] = 4
     picture = tonemap(scene)
-    assert picture[95, 145].min() > 150
+    assert picture[95, 145].min() > 100
     assert picture[:60].max() <= 5
 
 
@@ -112,3 +112,9 @@ def test_window_and_room_both_show_detail_above_real_black(plain):
     assert window.std() > 12 and np.mean(window > 250) < 0.02
     assert wall.std() > 12 and wall.mean() > 60
     assert plain.min() < 25
+
+
+@pytest.mark.parametrize("border", [40, 200])
+def test_an_empty_background_does_not_move_the_exposure(tonemap, plain, border):
+    framed = tonemap(np.pad(room(), [(border, border), (border, border), (0, 0)]))
+    assert abs(framed[border:-border, border:-border].mean() - plain.mean()) < 12

@@ -1,7 +1,9 @@
+import io
 from typing import get_args
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from imaging.errors import AlreadyHdrError
 from imaging.picture import Picture
@@ -10,6 +12,7 @@ from imaging.reading import read
 from imaging.writing import write_sdr, write_ultrahdr
 from jobs.options import InverseFormat, InverseOptions, TonemapFormat, TonemapOptions
 from tests.tonemap.scenes import exr, room
+from worker.stages import MODELLED
 
 SDR = Raster.of(room(90, 120).clip(0, 1))
 PHOTO = write_sdr(SDR, "jpeg", Picture(SDR)).data
@@ -64,3 +67,26 @@ def test_the_stack_is_one_darker_and_one_brighter_exposure(pipeline):
 def test_true_hdr_is_pointed_to_the_other_job(pipeline):
     with pytest.raises(AlreadyHdrError, match="/tonemap"):
         pipeline.run(exr(room(9, 12)), InverseOptions())
+
+
+@pytest.mark.parametrize("options", [TonemapOptions, InverseOptions])
+@pytest.mark.parametrize("max_size", [None, 32])
+def test_colour_hidden_under_alpha_changes_nothing(pipeline, options, max_size):
+    def visible_light(hidden):
+        cut_out, file = np.array(Image.open(io.BytesIO(PHOTO)).convert("RGBA")), io.BytesIO()
+        cut_out[:, 61:] = (*hidden, 0)
+        Image.fromarray(cut_out).save(file, "PNG")
+        result = pipeline.run(file.getvalue(), options(format="png", max_size=max_size)).image
+        picture = read(result.data)
+        return picture.light.array()[picture.alpha > 0]
+
+    np.testing.assert_array_equal(visible_light((0, 255, 0)), visible_light((255, 255, 255)))
+
+
+def test_a_job_can_be_stopped_in_the_full_size_pass(pipeline):
+    def stop_while_rendering(progress):
+        if MODELLED < progress < 1:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        pipeline.run(PHOTO, InverseOptions(), on_progress=stop_while_rendering)
