@@ -1,7 +1,7 @@
 # echo "DODGEBURN_API_KEYS=$(openssl rand -hex 24)" > .env
 # docker compose up --build                                    two CPU workers
 # docker compose --profile gpu up --build --scale worker=0     one GPU worker
-# Any other DODGEBURN_* setting can go in .env too.
+# Any other DODGEBURN_* setting can go in .env too, but for those under `environment`.
 name: dodgeburn
 
 x-dodgeburn: &dodgeburn
@@ -15,6 +15,8 @@ x-dodgeburn: &dodgeburn
       required: false
   environment: &environment
     DODGEBURN_REDIS_URL: redis://redis:6379/0
+    DODGEBURN_DATA_DIR: /data
+    DODGEBURN_PORT: "8000"
   volumes: ["files:/data"]
   depends_on:
     redis:

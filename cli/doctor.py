@@ -4,6 +4,8 @@ import sys
 
 import click
 
+from cli.engine import needing_worker_extra
+
 
 @click.command()
 def doctor() -> None:
@@ -11,7 +13,8 @@ def doctor() -> None:
 
     Exits with 1 if something that is needed does not work.
     """
-    from cli.checks import run_checks
+    with needing_worker_extra():
+        from cli.checks import run_checks
 
     styles = {"ok": "green", "note": "yellow", "FAIL": "red"}
     healthy = True

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cli.engine import Converted, FileError, Progress
+from cli.engine import Converted, FileError, Progress, needing_worker_extra
 from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
 from imaging.reading import probe
 from jobs.options import Options, TonemapOptions
@@ -32,7 +32,8 @@ class LocalEngine:
     @cached_property
     def pipeline(self) -> "Pipeline":
         """Loaded once, and only when a file is worth it: importing torch takes seconds."""
-        from worker.pipeline import Pipeline
+        with needing_worker_extra():
+            from worker.pipeline import Pipeline
 
         model = self.options.model if isinstance(self.options, TonemapOptions) else "compact"
         try:

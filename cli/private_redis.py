@@ -56,7 +56,8 @@ def server_command(settings: Settings) -> list[str]:
         "maxmemory-policy": "noeviction",
     }
     arguments = (part for name, value in configuration.items() for part in (f"--{name}", value))
-    return [str(server), *map(str, arguments)]
+    # Redis 7.2 and later refuse to start if LANG names a locale that is not installed.
+    return ["env", "LC_ALL=C", str(server), *map(str, arguments)]
 
 
 def _ask(settings: Settings, command: bytes) -> bytes | None:

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+from collections.abc import AsyncIterator
 from typing import BinaryIO
 
 import anyio
@@ -27,12 +28,23 @@ from jobs.settings import Settings
 log = logging.getLogger("dodgeburn.api")
 
 PATIENCE_SECONDS = 60
+MOST_AT_ONCE = 8
 
 router = APIRouter(include_in_schema=False, dependencies=[Depends(access.identify)])
 _one_at_a_time = asyncio.Lock()
+_places = asyncio.Semaphore(MOST_AT_ONCE)
 
 
-@router.post("/preview")
+async def _take_a_place() -> AsyncIterator[None]:
+    """Previews bypass the queue and its limits, and each one holds an upload on disk."""
+    if _places.locked():
+        detail = f"{MOST_AT_ONCE} previews are under way, which is the limit."
+        raise ProblemError(429, detail, {"Retry-After": "2"})
+    async with _places:
+        yield
+
+
+@router.post("/preview", dependencies=[Depends(_take_a_place)])
 async def preview(request: Request, service: Current, layer: str | None = None) -> Response:
     settings = service.settings
     parse_options(TonemapOptions.kind, [("layer", layer)] if layer else [])

@@ -1,16 +1,20 @@
 import base64
 import io
+import socket
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from app.page.previews import MOST_AT_ONCE
 from app.page.render import render
 from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.reading import read
 from imaging.transfer import srgb_decode
 from tests.page import images
+from tests.service.deployment import until
 
 
 def light_of(preview):
@@ -83,3 +87,14 @@ def test_previews_need_the_key_and_the_page_does_not(guarded):
 def test_only_the_pages_files_are_served(guarded, path):
     answer = guarded.client.get(f"/page/{path}")
     assert (answer.status_code, answer.json()["status"]) == (404, 404)
+
+
+def test_previews_beyond_the_limit_are_refused_until_a_place_is_free(guarded):
+    address, key = guarded.client.base_url, guarded.client.headers["Authorization"]
+    head = f"POST /preview HTTP/1.1\r\nHost: {address.host}\r\nAuthorization: {key}\r\n"
+    with ExitStack() as uploads:
+        for _ in range(MOST_AT_ONCE):
+            upload = uploads.enter_context(socket.create_connection((address.host, address.port)))
+            upload.sendall(f"{head}Content-Length: 99\r\n\r\n".encode())
+        assert until(lambda: guarded.post(b"", "/preview").status_code == 429, 10)
+    assert until(lambda: guarded.post(b"", "/preview").status_code == 422, 10)

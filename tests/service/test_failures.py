@@ -136,7 +136,7 @@ def test_serve_without_a_redis_server_says_how_to_install_one(monkeypatch, tmp_p
         server_command(Settings(data_dir=tmp_path))
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/valkey-server").touch(0o755)
-    assert server_command(Settings(data_dir=tmp_path))[0] == str(tmp_path / "bin/valkey-server")
+    assert str(tmp_path / "bin/valkey-server") in server_command(Settings(data_dir=tmp_path))
 
 
 def test_without_redis_the_api_says_503_and_recovers_by_itself(deploy):
