@@ -1,5 +1,6 @@
 """A `dodgeburn serve` of the benchmark's own, with default settings."""
 
+import io
 import os
 import socket
 import subprocess
@@ -27,7 +28,10 @@ class Served:
     def convert(self, kind: str, data: bytes, **options: str) -> httpx.Response:
         """Upload, wait and download, in one call."""
         headers = {"Prefer": "wait=300", "Accept": "image/*"}
-        answer = self.http.post(f"/{kind}", content=data, params=options, headers=headers)
+        # As a stream: httpx takes quadratic time to send hundreds of megabytes of plain bytes.
+        answer = self.http.post(
+            f"/{kind}", content=io.BytesIO(data), params=options, headers=headers
+        )
         if answer.status_code != 200:
             raise SystemExit(f"/{kind} answered {answer.status_code}: {answer.text}")
         return answer

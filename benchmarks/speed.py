@@ -1,6 +1,7 @@
 """Time both jobs through HTTP and the command line, beside the peers and the bare codecs."""
 
 import argparse
+import io
 import statistics
 import subprocess
 import tempfile
@@ -38,6 +39,8 @@ EVERY_FORMAT = [
 ]
 PEERS = ("OpenCV Drago", "OpenCV Mertens", "pfstmo reinhard02")
 HUGE = 120
+# Below this many megapixels, a job's fixed memory hides that of its pixels.
+LEAST_FOR_MEMORY = 10
 STAGES = ("decode", "model", "encode")
 PARTS = ("main", "formats", "huge", "service", "command")
 
@@ -64,7 +67,10 @@ def job_row(service: Served, idle: int, pair: Pair, megapixels: float, repeats: 
     data = input_file(kind, source, megapixels)
     Path(f"/proc/{service.worker.pid}/clear_refs").write_text("5")  # resets the peak
     job = service.http.post(
-        f"/{kind}", content=data, params={"format": target}, headers={"Prefer": "wait=300"}
+        f"/{kind}",
+        content=io.BytesIO(data),
+        params={"format": target},
+        headers={"Prefer": "wait=300"},
     ).json()
     peak = (memory_bytes(service, "VmHWM") - idle) / (megapixels * 1e6)
     total = seconds(lambda: service.convert(kind, data, format=target), repeats)
@@ -76,7 +82,7 @@ def job_row(service: Served, idle: int, pair: Pair, megapixels: float, repeats: 
         f"{source} → {target}",
         f"{megapixels:g}",
         *(f"{x:.2f}" for x in times),
-        f"{peak:.0f}",
+        f"{peak:.0f}" if megapixels >= LEAST_FOR_MEMORY else "",
     ]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import torch
@@ -18,6 +17,12 @@ from models.tonemap.compact.backbone import CompactBackbone
 from models.tonemap.compact.network import Hints
 from models.tonemap.mapper import Controls, ToneMapper
 from training.tonemap.__main__ import main as train
+
+HINT_VARIANTS: dict[Hints, str] = {
+    "two-scales": "hints at two scales",
+    "one-scale": "both hints at one scale",
+    "mscn-only": "MSCN only",
+}
 
 
 class HintAlone(ToneMapper):
@@ -54,11 +59,11 @@ def variants(weights: Path) -> dict[str, Method]:
 def trained_variants(steps: int, folder: Path) -> dict[str, Method]:
     """Short runs from one seed. Those that `folder` already holds are not run again."""
     methods = {}
-    for hints in get_args(Hints):
+    for hints, name in HINT_VARIANTS.items():
         out = folder / f"{steps}-{hints}"
         train([f"--hints={hints}", f"--steps={steps}", f"--out={out}"])
         backbone = CompactBackbone(best_device(), out / "control" / "compact.safetensors")
-        methods[f"{steps} training steps, hints: {hints}"] = whole(ToneMapper(backbone))
+        methods[f"{steps} training steps, {name}"] = whole(ToneMapper(backbone))
     return methods
 
 

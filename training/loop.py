@@ -97,7 +97,7 @@ def train(recipe: Recipe, run: Run) -> list[float]:
     style = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     quiet = not accelerator.is_main_process
     with tqdm(
-        desc=run.folder.name, total=1.0, bar_format=style, mininterval=2, disable=quiet
+        desc=run.folder.name, total=1.0, bar_format=style, mininterval=2, miniters=0, disable=quiet
     ) as bar:
         while (done := progress()) < 1:
             rng = np.random.default_rng([run.seed, accelerator.process_index, len(losses)])

@@ -1,5 +1,6 @@
 import base64
 import io
+import select
 import socket
 from contextlib import ExitStack
 
@@ -92,9 +93,13 @@ def test_only_the_pages_files_are_served(guarded, path):
 def test_previews_beyond_the_limit_are_refused_until_a_place_is_free(guarded):
     address, key = guarded.client.base_url, guarded.client.headers["Authorization"]
     head = f"POST /preview HTTP/1.1\r\nHost: {address.host}\r\nAuthorization: {key}\r\n"
-    with ExitStack() as uploads:
-        for _ in range(MOST_AT_ONCE):
-            upload = uploads.enter_context(socket.create_connection((address.host, address.port)))
+    with ExitStack() as stack:
+        server = (address.host, address.port)
+        uploads = [
+            stack.enter_context(socket.create_connection(server)) for _ in range(MOST_AT_ONCE + 1)
+        ]
+        for upload in uploads:
             upload.sendall(f"{head}Content-Length: 99\r\n\r\n".encode())
-        assert until(lambda: guarded.post(b"", "/preview").status_code == 429, 10)
+        (refused,) = select.select(uploads, [], [], 20)[0]
+        assert refused.recv(12) == b"HTTP/1.1 429"
     assert until(lambda: guarded.post(b"", "/preview").status_code == 422, 10)
