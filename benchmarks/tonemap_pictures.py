@@ -19,7 +19,7 @@ from worker.pipeline import Pipeline
 SAMPLES = Path("app/page/static/samples")
 PICTURES = Path("docs/pictures")
 # The column at which each view of a panorama starts.
-VIEWS = {"courtyard": 30, "sunrise": 380}
+VIEWS = {"courtyard": 30, "interior": 290}
 VIEW_ROWS, VIEW_WIDTH = slice(112, 400), 448
 CONTROLS: dict[str, tuple[float, ...]] = {
     "exposure": (-2, -1, 0, 1),
