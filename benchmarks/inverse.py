@@ -1,7 +1,6 @@
 """Score the inverse tone mapper beside its peers, and optionally train and score its ablations."""
 
 import argparse
-import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.inverse_scores import CAMERAS, Scores, score
-from benchmarks.reference import DATA
+from benchmarks.reference import DATA, reported_scores
 from benchmarks.sheets import contact_sheet
 from benchmarks.tables import markdown
 from imaging.raster import Raster
@@ -88,7 +87,7 @@ def table(results: dict[str, Results], *, peers: bool) -> str:
         psnr, error = means.mean(0)
         rows.append([name, f"{psnr:.2f}", f"{error:.3f}", *(f"{x:.2f}" for x in means[:, 0])])
     if peers:
-        for peer in csv.DictReader((DATA / "peers.tsv").read_text().splitlines(), delimiter="\t"):
+        for peer in reported_scores():
             if peer["pu21_psnr"] and peer["method"] not in {"trial", *results}:
                 figures = [f"{float(peer['pu21_psnr']):.2f}", peer["clipped_error"]]
                 rows.append([peer["method"], *figures, *[""] * len(CAMERAS)])

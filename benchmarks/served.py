@@ -1,8 +1,6 @@
 """A `dodgeburn serve` of the benchmark's own, with default settings."""
 
 import io
-import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -14,9 +12,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.soak import stop, wait_for
+from benchmarks.processes import environment_without_settings, free_port, stop, wait_for
 from cli.supervisor import python_module
-from jobs.settings import PREFIX
 
 
 @dataclass(frozen=True)
@@ -39,9 +36,8 @@ class Served:
 
 @contextmanager
 def served() -> Iterator[Served]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    environment = {name: value for name, value in os.environ.items() if PREFIX not in name}
+    port = free_port()
+    environment = environment_without_settings()
     with (
         tempfile.TemporaryDirectory() as folder,
         (Path(folder) / "log").open("wb") as log,

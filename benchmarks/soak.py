@@ -7,15 +7,13 @@ once the jobs have expired.
 import argparse
 import os
 import random
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -23,10 +21,11 @@ import psutil
 from redis import Redis
 from tqdm import tqdm
 
+from benchmarks.processes import environment_without_settings, free_port, stop, wait_for
 from benchmarks.soak_clients import Client, make_order
 from cli.private_redis import server_command
 from cli.supervisor import python_module
-from jobs.settings import MEGA, PREFIX, Settings, variable
+from jobs.settings import MEGA, Settings, variable
 
 RESULT_TTL = 30
 WORKERS = 2
@@ -34,32 +33,15 @@ CHAOS_SHARE = 0.5  # the rest runs undisturbed, so that the workers' memory can 
 GROWTH_MB = 32  # a worker swings by some 20 MB with the job in hand
 
 
-def wait_for(condition: Callable[[], object], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if condition():
-                return True
-        time.sleep(0.2)
-    return False
-
-
-def stop(*processes: subprocess.Popen[bytes]) -> None:
-    for process in processes:
-        process.terminate()
-        process.wait()
-
-
 class Cluster(ExitStack):
     """Redis, an API and the workers, on loopback and a folder of their own."""
 
     def __init__(self, folder: Path, log: Path) -> None:
         super().__init__()
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
+        port = free_port()
         self._settings = Settings(data_dir=folder, redis_url=None)
         chosen = {"data_dir": folder, "port": port, "result_ttl": RESULT_TTL}
-        self._env = {name: value for name, value in os.environ.items() if PREFIX not in name}
+        self._env = environment_without_settings()
         self._env |= {variable(name): str(value) for name, value in chosen.items()}
         self._env["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // WORKERS))
         self._log = self.enter_context(log.open("wb"))

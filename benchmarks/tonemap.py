@@ -1,7 +1,6 @@
 """Score the tone mapper, through HTTP, beside its peers and its ablations."""
 
 import argparse
-import csv
 import io
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.peers import Codes, installed_peers
-from benchmarks.reference import DATA
+from benchmarks.reference import DATA, reported_scores
 from benchmarks.served import served
 from benchmarks.sheets import contact_sheet
 from benchmarks.tables import markdown
@@ -29,8 +28,7 @@ def row(name: str, scores: Iterable[float]) -> list[str]:
 
 
 def quoted_row() -> list[str]:
-    peers = csv.DictReader((DATA / "peers.tsv").read_text().splitlines(), delimiter="\t")
-    peer = next(peer for peer in peers if peer["method"] == QUOTED)
+    peer = next(peer for peer in reported_scores() if peer["method"] == QUOTED)
     return row(f"{QUOTED} (quoted)", (float(peer[name]) for name in Scores._fields))
 
 

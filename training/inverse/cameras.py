@@ -9,12 +9,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from models.colour import BT709_LUMINANCE
 from training.panoramas import Light
 
 Codes = NDArray[np.uint8]
 Response = Callable[[Light], Light]
 
-LUMINANCE = np.array([0.2126, 0.7152, 0.0722], dtype=np.float32)
+LUMINANCE = np.array(BT709_LUMINANCE, dtype=np.float32)
 # Responses are tabulated over the square root of light, which resolves the shadows.
 _RAMP = np.linspace(0, 1, 4096, dtype=np.float32) ** 2
 
