@@ -5,14 +5,12 @@ from itertools import pairwise
 from typing import Literal
 
 import torch
-from diffusers.models.embeddings import TimestepEmbedding, get_timestep_embedding
-from diffusers.models.resnet import Downsample2D, ResnetBlock2D
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, silu
 
-Hints = Literal["two-scales", "one-scale", "mscn-only"]
+from models.tonemap.compact.blocks import Downsample, ResidualBlock, TimeEmbedding
 
-TIME_WIDTH = 64
+Hints = Literal["two-scales", "one-scale", "mscn-only"]
 
 
 @dataclass(frozen=True)
@@ -21,12 +19,6 @@ class Shape:
 
     widths: tuple[int, ...] = (16, 32, 48, 64)
     hints: Hints = "two-scales"
-
-
-def _block(width_in: int, width_out: int) -> ResnetBlock2D:
-    return ResnetBlock2D(
-        in_channels=width_in, out_channels=width_out, temb_channels=TIME_WIDTH, groups=4
-    )
 
 
 def _halving(width_in: int, width_out: int) -> nn.Conv2d:
@@ -44,11 +36,8 @@ class Encoder(nn.Module):
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
         self.stem = _halving(1, widths[0])
-        self.blocks = nn.ModuleList(_block(width, width) for width in widths)
-        self.downs = nn.ModuleList(
-            Downsample2D(finer, use_conv=True, out_channels=coarser, name="op")
-            for finer, coarser in pairwise(widths)
-        )
+        self.blocks = nn.ModuleList(ResidualBlock(width) for width in widths)
+        self.downs = nn.ModuleList(Downsample(*pair) for pair in pairwise(widths))
 
     def forward(self, z: Tensor, time: Tensor) -> list[Tensor]:
         return self.descend([self.blocks[0](self.stem(z), time)], time)
@@ -65,17 +54,13 @@ class GenerationBranch(nn.Module):
 
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.time = TimestepEmbedding(TIME_WIDTH, TIME_WIDTH)
+        self.time = TimeEmbedding()
         self.encoder = Encoder(widths)
         self.ups = nn.ModuleList(
             nn.Conv2d(coarser, finer, 1) for finer, coarser in pairwise(widths)
         )
-        self.blocks = nn.ModuleList(_block(width, width) for width in widths)
+        self.blocks = nn.ModuleList(ResidualBlock(width) for width in widths)
         self.head = nn.Conv2d(widths[0], 4, 3, padding=1)
-
-    def embed(self, t: Tensor) -> Tensor:
-        time: Tensor = self.time(get_timestep_embedding(t, TIME_WIDTH).to(self.head.weight.dtype))
-        return time
 
     def forward(self, z: Tensor, time: Tensor, residuals: list[Tensor] | None = None) -> Tensor:
         skips = self.encoder(z, time)
@@ -137,7 +122,7 @@ class DualControlNetwork(nn.Module):
         self.control = ControlBranch(shape)
 
     def forward(self, z: Tensor, t: Tensor, hints: tuple[Tensor, Tensor] | None) -> Tensor:
-        time = self.generation.embed(t)
+        time = self.generation.time(t)
         residuals = None if hints is None else self.control(z, time, hints)
         velocity: Tensor = self.generation(z, time, residuals)
         return velocity
