@@ -3,13 +3,25 @@
 import torch
 from torch import Tensor
 
+_PIECE = 48
+
 
 def gaussian_blur(image: Tensor, sigma: float, radius: int | None = None) -> Tensor:
     """Borders are mirrored without repeating the edge pixel, at any size of image."""
     radius = round(3 * sigma) if radius is None else radius
-    down, across = (_blur_matrix(length, sigma, radius, image) for length in image.shape[-2:])
-    # At working sizes two products are several times faster than a one-channel convolution.
-    return down @ image @ across.T
+    return _blurred_down(_blurred_down(image.mT, sigma, radius).mT, sigma, radius)
+
+
+def _blurred_down(image: Tensor, sigma: float, radius: int) -> Tensor:
+    """At working sizes, products are several times faster than a one-channel convolution."""
+    length = image.shape[-2]
+    matrix = _blur_matrix(length, sigma, radius, image)
+    # The matrix is a narrow band, so each piece of it needs only the rows near its own.
+    pieces = []
+    for top in range(0, length, _PIECE):
+        near = slice(max(0, top - radius), top + _PIECE + radius)
+        pieces.append(matrix[top : top + _PIECE, near] @ image[..., near, :])
+    return torch.cat(pieces, -2)
 
 
 def _blur_matrix(length: int, sigma: float, radius: int, like: Tensor) -> Tensor:

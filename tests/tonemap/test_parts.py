@@ -36,7 +36,7 @@ def test_enlarged_rows_are_those_of_the_whole_enlargement(h, w, height, width, d
     torch.testing.assert_close(strip, whole[:, rows], atol=1e-4, rtol=0)
 
 
-@given(sides, sides)
+@given(st.integers(1, 120), st.integers(1, 120))
 def test_the_blur_is_a_mirrored_gaussian(height, width):
     image = noise(height, width)
     expected = gaussian_filter(image.numpy(), 2, mode="mirror", radius=6)
