@@ -15,6 +15,7 @@ from imaging.reading import probe
 from jobs.options import Options, TonemapOptions
 from jobs.settings import SetupError, load_settings
 from models.errors import WeightsError
+from worker.collector import loading_for_life
 
 if TYPE_CHECKING:
     from worker.pipeline import Pipeline
@@ -32,7 +33,7 @@ class LocalEngine:
     @cached_property
     def pipeline(self) -> "Pipeline":
         """Loaded once, and only when a file is worth it: importing torch takes seconds."""
-        with needing_worker_extra():
+        with needing_worker_extra(), loading_for_life():
             from worker.pipeline import Pipeline
 
         model = self.options.model if isinstance(self.options, TonemapOptions) else "compact"

@@ -1,12 +1,12 @@
 """One worker process, as the supervisor starts it: python -m worker MODEL."""
 
-import gc
 import sys
 from typing import cast
 
 from jobs.logs import configure_logging, exit_if_misconfigured
 from jobs.options import Model
 from jobs.settings import Settings, SetupError, load_settings
+from worker.collector import loading_for_life
 from worker.consumer import work
 from worker.runner import Engine
 
@@ -29,11 +29,8 @@ def main() -> None:
         settings = load_settings()
         configure_logging(settings)
         model = cast(Model, sys.argv[1])
-        # Collections would walk all of torch's objects again and again, at start and mid-job.
-        gc.disable()
-        pipeline = load_pipeline(model, settings)
-        gc.freeze()
-        gc.enable()
+        with loading_for_life():
+            pipeline = load_pipeline(model, settings)
         work(pipeline, model, settings)
 
 
