@@ -6,11 +6,13 @@ from io import BytesIO
 from typing import BinaryIO
 
 import imagecodecs
+from isal import isal_zlib
 
 from imaging import colour, icc, transfer
 from imaging.binary import take, unpack
 from imaging.colour import Primaries, Space
 from imaging.errors import AnimatedError
+from imaging.formats.png_stream import pixel_stream
 from imaging.metadata import Metadata
 from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
@@ -20,7 +22,7 @@ from imaging.samples import picture_of
 Chunks = dict[bytes, bytes]
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_AFTER_IHDR = len(SIGNATURE) + 25
+_RGB, _RGBA = 2, 6
 _READ = (b"IHDR", b"acTL", b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"iTXt", b"tEXt")
 _XMP_KEYWORD = b"XML:com.adobe.xmp"
 _MAX_CHUNK = 2**24
@@ -57,16 +59,15 @@ def encode(output: Output) -> bytes:
         chunks.append(_chunk(b"eXIf", exif))
     if output.metadata.xmp:
         chunks.append(_chunk(b"iTXt", _XMP_KEYWORD + bytes(5) + output.metadata.xmp))
-    # On photographs, slower settings take several times as long to save a few percent.
-    png = imagecodecs.PNG
-    data = memoryview(
-        imagecodecs.png_encode(output.samples(), 1, strategy=png.STRATEGY.RLE, filter=png.FILTER.UP)
-    )
-    return b"".join([data[:_AFTER_IHDR], *chunks, data[_AFTER_IHDR:]])
+    kind = _RGB if output.alpha is None else _RGBA
+    header = struct.pack(">IIBB3x", *output.light.size, output.bits, kind)
+    chunks += [_chunk(b"IDAT", part) for part in pixel_stream(output)]
+    return b"".join([SIGNATURE, _chunk(b"IHDR", header), *chunks, _chunk(b"IEND", b"")])
 
 
 def _chunk(kind: bytes, payload: bytes) -> bytes:
-    return len(payload).to_bytes(4) + kind + payload + zlib.crc32(kind + payload).to_bytes(4)
+    checksum = isal_zlib.crc32(payload, isal_zlib.crc32(kind))
+    return b"".join([len(payload).to_bytes(4), kind, payload, checksum.to_bytes(4)])
 
 
 def _chunks(file: BinaryIO) -> Chunks:

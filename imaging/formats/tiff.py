@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, cast
 import imagecodecs
 import numpy as np
 import tifffile
+from isal import isal_zlib
 from PIL import TiffTags
 from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
@@ -94,7 +95,7 @@ def encode(output: Output) -> bytes:
     predict = imagecodecs.floatpred_encode if floats else imagecodecs.delta_encode
 
     def compress(strip: Floats, rows: slice) -> bytes:
-        return bytes(imagecodecs.deflate_encode(predict(quantise(strip, rows), axis=-2), 1))
+        return isal_zlib.compress(predict(quantise(strip, rows), axis=-2), 1)
 
     light = output.light
     strips = light.each_strip(compress)

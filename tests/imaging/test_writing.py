@@ -159,3 +159,22 @@ def test_a_picture_too_large_for_its_format_is_refused_with_the_remedy():
 @pytest.mark.parametrize(("write", "format"), WRITERS)
 def test_the_same_picture_gives_the_same_bytes(write, format):
     assert written(write, SDR, format).data == written(write, SDR, format).data
+
+
+@pytest.mark.parametrize("format", ["png", "png16"])
+@pytest.mark.parametrize("alpha", [None, codes(scenes.ramp_alpha())])
+@pytest.mark.parametrize("strip_height", [1, 7])
+def test_a_pngs_strips_make_one_stream_with_a_true_checksum(format, alpha, strip_height):
+    raster, source = Raster.of(SDR), picture(SDR, alpha=alpha)
+    whole = write_sdr(raster, format, source).data
+    raster.strip_height = strip_height
+    data = write_sdr(raster, format, source).data
+    np.testing.assert_array_equal(by_opencv(data), by_opencv(whole))
+
+    position, stream = 8, b""
+    while position < len(data):
+        size, kind = struct.unpack_from(">I4s", data, position)
+        stream += data[position + 8 : position + 8 + size] * (kind == b"IDAT")
+        position += size + 12
+    assert data.count(b"IDAT") > len(SDR) // strip_height
+    assert len(zlib.decompress(stream)) == len(SDR) + by_opencv(data).nbytes
