@@ -16,7 +16,7 @@ Samples = NDArray[Any]
 T = TypeVar("T")
 
 # Small enough that a strip stays in cache, large enough that Python's share of the time is slight.
-STRIP_PIXELS = 96_000
+STRIP_PIXELS = 192_000
 _MAX_THREADS = 8
 # The table of weights grows with the square of the rows that are resized at once.
 _RESIZE_ROWS = 32
@@ -40,6 +40,10 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 def _spans(start: int, stop: int, step: int) -> list[slice]:
     return [slice(top, min(top + step, stop)) for top in range(start, stop, step)]
+
+
+def _evenly(count: int, length: int) -> Samples:
+    return (2 * np.arange(count) + 1) * length // (2 * count)
 
 
 class Raster:
@@ -124,6 +128,18 @@ class Raster:
         smaller = Raster(width, height, rows)
         smaller.strip_height = min(smaller.strip_height, 4 * step)
         return smaller
+
+    def sampled(self, width: int, height: int) -> "Raster":
+        """Evenly spaced pixels as they are. Rows in between are never computed."""
+        if (width, height) == self.size:
+            return self
+        tops, lefts = _evenly(height, self.height).tolist(), _evenly(width, self.width)
+
+        def rows(wanted: slice) -> Floats:
+            picked = [self._rows(slice(top, top + 1)).take(lefts, 1) for top in tops[wanted]]
+            return np.concatenate(picked)
+
+        return Raster(width, height, rows)
 
     def _average_rows(self, wanted: slice, ratio: float) -> Floats:
         """Rows of this image at 1/`ratio` of its height, and its full width."""

@@ -22,7 +22,7 @@ from imaging.raster import Floats, Raster
 # shows only a share of every gain in it.
 _SCENE_HEADROOM = 4.0
 _PQ_HEADROOM = 5.6
-_SURVEY_ROWS, _SURVEY_COLUMNS = 24, 256
+_SURVEY_SIZE = (256, 24)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,6 @@ def write_ultrahdr(
 
     If `base` is the source's own and came from a JPEG, that JPEG's image data is kept.
     """
-    gain_map = computing.compute(sdr, hdr, headroom)
     kept = source.metadata.for_output(metadata)
     if base is source.base and (original := source.jpeg):
         encoding = Encoding(original.primaries, original.transfer)
@@ -94,7 +93,11 @@ def write_ultrahdr(
         kept = replace(kept, orientation=original.orientation, adobe_rgb=source.metadata.adobe_rgb)
     else:
         photo = write_sdr(base, "jpeg", source, quality=quality, metadata="none")
-    return _with_gain_map(photo, gain_map, kept)
+    # A gain for each channel lets a blown sunset be orange again, where one gain leaves it grey.
+    # Tints are slight, so Display P3 is near enough to any other profile.
+    named = {name: primaries for primaries, name in colour.NAMES.items()}
+    primaries = named.get(photo.encoding.primaries, colour.DISPLAY_P3)
+    return _with_gain_map(photo, computing.compute(sdr, hdr, headroom, primaries), kept)
 
 
 def _write_with_way_back(raster: Raster, source: Picture, quality: int, policy: Policy) -> Encoded:
@@ -146,9 +149,7 @@ def _write(
 
 def _survey(raster: Raster) -> Floats:
     """A sparse grid of pixels: enough for statistics, at almost no cost."""
-    tops = np.unique((np.arange(_SURVEY_ROWS) + 0.5) * raster.height // _SURVEY_ROWS).astype(int)
-    step = max(raster.width // _SURVEY_COLUMNS, 1)
-    return np.concatenate([raster.rows(slice(top, top + 1))[:, ::step] for top in tops.tolist()])
+    return raster.sampled(*map(min, _SURVEY_SIZE, raster.size)).array()
 
 
 def _typical_luminance(raster: Raster) -> float:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from imaging import colour
+from imaging.colour import Primaries
 from imaging.gainmap.parameters import Parameters
 from imaging.raster import Floats, Raster, Samples
 
@@ -31,22 +32,30 @@ def _map_size(raster: Raster) -> tuple[int, int]:
     return math.ceil(raster.width / factor), math.ceil(raster.height / factor)
 
 
-def compute(sdr: Raster, hdr: Raster, headroom: float) -> GainMap:
-    """A map of the luminance gain, which takes no channel more than `headroom` stops past white."""
+def compute(
+    sdr: Raster, hdr: Raster, headroom: float, primaries: Primaries | None = None
+) -> GainMap:
+    """A map that takes no channel more than `headroom` stops past white.
+
+    It has a gain for each of `primaries`, or without them one gain for luminance.
+    """
     size = _map_size(sdr)
     sdr, hdr = sdr.resized(*size), hdr.resized(*size)
-    gains = np.empty(size[::-1], np.float32)
+    channels = primaries.from_bt709() if primaries else colour.LUMINANCE[None]
+    stops = np.empty(size[::-1] + ((3,) if primaries else ()), np.float32)
     ceiling = np.float32(2**headroom)
 
     def measure(base: Floats, rows: slice) -> float:
-        wanted = np.maximum(colour.luminance(hdr.rows(rows)), 0) + _OFFSET
-        wanted /= np.maximum(colour.luminance(base), 0) + _OFFSET
-        gain = np.clip(wanted, 2**_DARKEST_STOPS, ceiling, out=gains[rows])
-        return float((np.minimum(colour.brightest_channel(base), 1) * gain).max())
+        shown, gain = (
+            cast(Floats, cv2.transform(x, channels)).clip(0) + _OFFSET
+            for x in (base, hdr.rows(rows))
+        )
+        np.clip(gain / shown, 2**_DARKEST_STOPS, ceiling, out=gain)
+        np.multiply(cv2.log(gain), np.float32(1 / math.log(2)), out=stops[rows])
+        brightest = shown if primaries else colour.brightest_channel(base)
+        return float((brightest.clip(0, 1) * gain).max())
 
     peak = max(sdr.each_strip(measure))
-    stops = cast(Floats, cv2.log(gains, gains))
-    stops *= np.float32(1 / math.log(2))
     low, high = _coded_range(float(stops.min()), min(float(stops.max()), headroom))
     scale = 255 / (high - low)
     codes = cv2.addWeighted(stops, scale, stops, 0, -low * scale, dtype=cv2.CV_8U)

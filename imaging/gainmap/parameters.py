@@ -75,7 +75,7 @@ def from_iso(payload: bytes) -> Parameters | None:
 
 
 def to_iso(parameters: Parameters) -> bytes:
-    """For a single-channel map on an SDR base, the only kind written here."""
+    """For an SDR base and values that all channels share, the only kind written here."""
     p = parameters
     values = (0, p.headroom, *p.low, *p.high, *p.gamma, *p.base_offset, *p.alternate_offset)
     fractions = (struct.pack(">iI", round(value * _DENOMINATOR), _DENOMINATOR) for value in values)

@@ -178,6 +178,15 @@ def test_the_declared_headroom_is_the_real_peak_up_to_the_cap(headroom):
     assert np.log2(by_libultrahdr(result.data).max()) == pytest.approx(wanted, abs=0.1)
 
 
+def test_a_white_area_can_be_given_a_colour():
+    source = read(saved(np.full((64, 96, 3), 255, "u1"), "JPEG"))
+    orange = np.array([6, 3, 1.5], "f4")
+    hdr = source.base.mapped(lambda strip, _: strip * orange)
+    data = write_ultrahdr(source.base, source.base, hdr, source, headroom=3).data
+    for light in (by_libultrahdr(data), light_of(data)):
+        np.testing.assert_allclose(light[30, 40], orange, rtol=0.02)
+
+
 def test_flat_areas_decode_flat_and_untouched_ones_unchanged():
     samples = np.full((300, 401, 3), 118, "u1")
     samples[:, 208:] = 255

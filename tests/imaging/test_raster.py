@@ -19,6 +19,13 @@ def test_shrinking_is_the_area_average_whatever_the_strip_height(width, height, 
     np.testing.assert_allclose(raster.resized(width, height).array(), wanted, atol=2e-3)
 
 
+def test_sampling_picks_the_middle_pixels_and_computes_no_other_rows():
+    image, asked = noise(40, 90), []
+    raster = Raster.of(image).mapped(lambda strip, rows: asked.append(rows.start) or strip)
+    np.testing.assert_array_equal(raster.sampled(8, 10).array(), image[4::9, 2::5])
+    assert sorted(asked) == list(range(4, 90, 9))
+
+
 def test_enlarging_keeps_a_flat_image_flat():
     flat = Raster.of(np.full((3, 2, 3), 5, "f4"))
     np.testing.assert_allclose(flat.resized(17, 40).array(), 5, rtol=1e-5)
