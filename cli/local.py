@@ -15,7 +15,7 @@ from imaging.reading import probe
 from jobs.options import Options, TonemapOptions
 from jobs.settings import SetupError, load_settings
 from models.errors import WeightsError
-from worker.collector import loading_for_life
+from worker.memory import loading_for_life
 
 if TYPE_CHECKING:
     from worker.pipeline import Pipeline

@@ -6,8 +6,8 @@ from typing import cast
 from jobs.logs import configure_logging, exit_if_misconfigured
 from jobs.options import Model
 from jobs.settings import Settings, SetupError, load_settings
-from worker.collector import loading_for_life
 from worker.consumer import work
+from worker.memory import loading_for_life
 from worker.runner import Engine
 
 
