@@ -11,7 +11,6 @@ import OpenEXR
 import pillow_heif
 import tifffile
 
-from imaging.formats import exr
 from imaging.raster import Samples, thread_count
 
 QUALITY = 92
@@ -22,8 +21,12 @@ def _decode_exr(data: bytes) -> Samples:
     return np.asarray(OpenEXR.File(io.BytesIO(data)).channels()["RGB"].pixels)
 
 
-def _encode_exr(samples: Samples) -> None:
-    OpenEXR.File({"compression": exr.COMPRESSION}, {"RGB": samples}).write(io.BytesIO())
+def encode_exr(samples: Samples) -> bytes:
+    """PIZ, which on photographs the library writes twice as fast as ZIP."""
+    file = io.BytesIO()
+    OpenEXR.set_global_thread_count(thread_count())
+    OpenEXR.File({"compression": OpenEXR.PIZ_COMPRESSION}, {"RGB": samples}).write(file)
+    return file.getvalue()
 
 
 def _decode_jpeg(data: bytes) -> Samples:
@@ -52,7 +55,7 @@ _encode_png = partial(
     filter=imagecodecs.PNG.FILTER.UP,
 )
 ENCODERS: dict[str, Callable[[Samples], object]] = {
-    "exr": _encode_exr,
+    "exr": encode_exr,
     "hdr": imagecodecs.rgbe_encode,
     "tiff": lambda samples: tifffile.imwrite(
         io.BytesIO(),

@@ -15,6 +15,7 @@ from PIL.TiffImagePlugin import IFDRational
 from imaging import colour, transfer
 from imaging.colour import Primaries, Space
 from imaging.errors import ImageError
+from imaging.formats.exr_stream import exr_file
 from imaging.metadata import Metadata, text_of
 from imaging.picture import Header, Picture
 from imaging.quantise import Output
@@ -23,8 +24,6 @@ from imaging.samples import picture_of, to_float
 
 Attributes = dict[str, Any]
 
-# Lossless, read everywhere, and on photographs twice as fast to write as ZIP.
-COMPRESSION = OpenEXR.PIZ_COMPRESSION
 _COMPONENTS = {"RED": "R", "GREEN": "G", "BLUE": "B", "ALPHA": "A"}
 _BEAUTY_NAMES = ("combined", "beauty", "rgba", "rgb", "image", "finalimage", "c")
 _MAIN_TEXT = {
@@ -90,17 +89,7 @@ def decode(data: bytes, layer: str | None = None) -> Picture:
 
 
 def encode(output: Output) -> bytes:
-    header = {
-        "compression": COMPRESSION,
-        "type": OpenEXR.scanlineimage,
-        "chromaticities": tuple(number for point in output.primaries for number in point),
-        "whiteLuminance": transfer.WHITE_NITS,
-        **_attributes(output.metadata),
-    }
-    file = BytesIO()
-    OpenEXR.set_global_thread_count(thread_count())
-    OpenEXR.File(header, {"RGBA"[: output.channels]: output.samples()}).write(file)
-    return file.getvalue()
+    return exr_file(output, _attributes(output.metadata))
 
 
 def _headers(file: BinaryIO) -> list[Attributes]:

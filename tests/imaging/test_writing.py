@@ -33,22 +33,9 @@ def by_opencv(data):
     return cv2.imdecode(np.frombuffer(data, "u1"), cv2.IMREAD_UNCHANGED)[..., ::-1]
 
 
-@pytest.fixture
-def zipped_exr(monkeypatch):
-    monkeypatch.setattr("imaging.formats.exr.COMPRESSION", OpenEXR.ZIP_COMPRESSION)
-
-
-def by_hand(exr, height, width):
-    """Decodes ZIP scanlines of half BGR from the specification: no second library reads EXR."""
-    position = 8
-    while exr[position]:
-        position = exr.index(0, exr.index(0, position) + 1) + 1
-        position += 4 + struct.unpack_from("<I", exr, position)[0]
-    rows = b""
-    for offset in struct.unpack_from(f"<{height // 16}Q", exr, position + 1):
-        deltas = np.frombuffer(zlib.decompressobj().decompress(exr[offset + 8 :]), "u1")
-        rows += (np.cumsum(deltas + 128, dtype="u1") + 128).reshape(2, -1).T.tobytes()
-    return np.frombuffer(rows, "<f2").reshape(height, 3, width).transpose(0, 2, 1)[..., ::-1]
+def by_openexr(data):
+    (channel,) = OpenEXR.File(BytesIO(data)).channels().values()
+    return channel.pixels
 
 
 @pytest.mark.parametrize("format", SDR_FORMATS)
@@ -65,8 +52,8 @@ def test_other_libraries_read_sdr_as_srgb(format):
     assert result.media_type == Image.open(BytesIO(result.data)).get_format_mimetype()
 
 
-def test_other_readers_agree_on_the_linear_formats(zipped_exr):
-    assert_same_light(by_hand(written(write_hdr, HDR, "exr").data, 64, 96).astype("f4"), HDR, 0.002)
+def test_other_readers_agree_on_the_linear_formats():
+    assert_same_light(by_openexr(written(write_hdr, HDR, "exr").data).astype("f4"), HDR, 0.002)
     assert_same_light(by_opencv(written(write_hdr, HDR, "hdr").data), HDR)
     tiff = written(write_hdr, HDR, "tiff").data
     np.testing.assert_array_equal(by_opencv(tiff), HDR)
@@ -146,9 +133,9 @@ def test_radiance_holds_noise_that_run_lengths_cannot_shrink(width):
     assert_same_light(light_of(written(write_hdr, noise, "hdr").data), noise)
 
 
-def test_light_beyond_half_floats_is_clipped_and_not_infinite(zipped_exr):
+def test_light_beyond_half_floats_is_clipped_and_not_infinite():
     data = written(write_hdr, np.full((16, 64, 3), 1e6, "f4"), "exr").data
-    assert (by_hand(data, 16, 64) == 65504).all()
+    assert (by_openexr(data) == 65504).all()
 
 
 def test_a_picture_too_large_for_its_format_is_refused_with_the_remedy():
@@ -178,3 +165,17 @@ def test_a_pngs_strips_make_one_stream_with_a_true_checksum(format, alpha, strip
         position += size + 12
     assert data.count(b"IDAT") > len(SDR) // strip_height
     assert len(zlib.decompress(stream)) == len(SDR) + by_opencv(data).nbytes
+
+
+@pytest.mark.parametrize("size", [(1, 1), (16, 40), (17, 3), (101, 57)])
+@pytest.mark.parametrize("kind", ["smooth", "incompressible"])
+def test_an_exr_holds_every_half_exactly_whatever_its_blocks(size, kind):
+    bits = np.random.default_rng(0).integers(0x7C00, size=(*size, 3), dtype="u2")
+    if kind == "smooth":
+        bits = np.sort(bits, None).reshape(bits.shape)
+    else:
+        bits[:, ::2] |= 0x8000
+    light = bits.view("f2").astype("f4")
+    raster = Raster.of(light)
+    raster.strip_height = 37
+    np.testing.assert_array_equal(by_openexr(write_hdr(raster, "exr", picture(light)).data), light)
