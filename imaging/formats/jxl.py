@@ -63,7 +63,9 @@ def encode(output: Output) -> bytes:
     """imagecodecs cannot tag PQ, so it gets linear light and the header is then rewritten."""
     scale = np.float32(transfer.WHITE_NITS / _LINEAR_NITS)
     peak = transfer.PQ_PEAK_NITS / transfer.WHITE_NITS
-    light = output.light.mapped(lambda strip, _: strip.clip(-peak, peak, strip) * scale)
+    light = output.light.mapped(
+        lambda strip, _: np.multiply(strip.clip(-peak, peak, strip), scale, out=strip)
+    )
     linear = replace(output, light=light, primaries=colour.BT709, transfer="linear", bits=16)
     data = imagecodecs.jpegxl_encode(
         linear.samples(),
