@@ -246,4 +246,5 @@ def _attributes(metadata: Metadata) -> Attributes:
         if isinstance(angle := metadata.gps.get(tag_of_angle), tuple):
             degrees = sum(float(part) / 60**place for place, part in enumerate(angle[:3]))
             found[name] = -degrees if metadata.gps.get(tag_of_side) in ("S", "W") else degrees
-    return found
+    # Cameras write 0/0 for what they do not know.
+    return {name: x for name, x in found.items() if isinstance(x, str) or math.isfinite(x)}

@@ -120,3 +120,9 @@ def test_metadata_too_large_for_a_jpeg_loses_only_its_bulk():
     assert found.has_gain_map
     assert text_of(found.metadata.main[Tag.Copyright]) == RIGHTS
     assert b"The Studio" in found.metadata.xmp
+
+
+def test_an_exr_leaves_out_numbers_that_the_camera_did_not_know():
+    upload = photo(tags={IFD.Exif: {Tag.FNumber: IFDRational(0, 0), Tag.FocalLength: 50.0}})
+    data = rewritten(write_hdr, "exr", upload)
+    assert b"nominalFocalLength" in data and b"aperture" not in data
