@@ -17,7 +17,9 @@ from imaging.raster import Raster
 from imaging.reading import read
 from models.colour import srgb_decode, srgb_encode
 from models.inverse import Expansion, InverseToneMapper
+from models.inverse.expansion import Render, Size
 from models.inverse.mapper import BUNDLED
+from models.inverse.stack import level_of, look_up
 from training.inverse import __main__ as trainer
 from training.inverse.cameras import Shot
 from training.inverse.labels import classical_merge
@@ -50,11 +52,20 @@ def decoded(shot: Shot) -> Tensor:
 
 def expand(mapper: InverseToneMapper, photo: Tensor) -> Expansion:
     raster = Raster.of(photo.numpy())
-    return mapper(torch.from_numpy(raster.resized(*mapper.working_size(*raster.size)).array()))
+    return mapper(torch.from_numpy(raster.sampled(*mapper.working_size(*raster.size)).array()))
+
+
+def whole(renderer: Callable[[Size], Render], photo: Tensor) -> Tensor:
+    height, width, _ = photo.shape
+    return renderer((width, height))(photo.contiguous().clone(), slice(None))
 
 
 def learned_fusion(mapper: InverseToneMapper) -> Method:
-    return lambda photo: expand(mapper, photo).scene(photo, slice(None), len(photo))
+    return lambda photo: whole(expand(mapper, photo).gains.render, photo)
+
+
+def response_alone(mapper: InverseToneMapper) -> Method:
+    return lambda photo: _linearised(expand(mapper, photo), photo)
 
 
 def classical_fusion(mapper: InverseToneMapper) -> Method:
@@ -63,11 +74,15 @@ def classical_fusion(mapper: InverseToneMapper) -> Method:
     def merge(photo: Tensor) -> Tensor:
         expansion = expand(mapper, photo)
         darker, brighter = expansion.exposures
-        dark, bright = (x.render(photo, slice(None), len(photo)) for x in expansion.exposures)
-        middle = expansion.linearised(photo)
+        dark, bright = (whole(x.render, photo) for x in expansion.exposures)
+        middle = _linearised(expansion, photo)
         return classical_merge([dark, middle, bright], [darker.stops, 0.0, brighter.stops])
 
     return merge
+
+
+def _linearised(expansion: Expansion, photo: Tensor) -> Tensor:
+    return photo * look_up(expansion.gains.table, level_of(photo))
 
 
 def evaluate(methods: dict[str, Method], which: str) -> dict[str, Results]:
@@ -95,8 +110,8 @@ def table(results: dict[str, Results], *, peers: bool) -> str:
 
 
 def ablations(weights: Path, steps: int, folder: Path) -> dict[str, Method]:
-    """Short runs from one seed on the same shots, all with the response reader of `weights`."""
-    changes: dict[str, list[str]] = {"whole": []}
+    """Short runs on the same shots with the reader of `weights`. Another seed shows their noise."""
+    changes: dict[str, list[str]] = {"whole": [], "another seed": ["--seed=1"]}
     changes |= {f"no {name} block": ["--without", name] for name in trainer.BLOCKS}
     changes |= {f"no {name} loss": [f"--{name}-loss", "0"] for name in trainer.LOSSES}
     methods = {}
@@ -138,6 +153,7 @@ def main() -> None:
     methods: dict[str, Method] = {
         "Dodgeburn": learned_fusion(mapper),
         "Dodgeburn, classical merge": classical_fusion(mapper),
+        "Dodgeburn, response alone": response_alone(mapper),
         "plain sRGB decoding": lambda photo: photo,
     }
     if arguments.ablations:

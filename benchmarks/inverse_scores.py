@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from models.colour import luminance
-from training.inverse.cameras import Response, Shot, add_noise, expose, srgb, through_jpeg
+from training.inverse.cameras import RAMP, Response, Shot, add_noise, expose, srgb, through_jpeg
 from training.panoramas import Light
 
 WHITE = 203.0  # cd/m2
@@ -24,7 +24,8 @@ class Camera(NamedTuple):
         truth = expose(scene.clip(0), self.clipped)
         light = add_noise(truth, self.noise, rng).clip(0, 1)
         codes = (255 * self.response(light)).round().astype(np.uint8)
-        return Shot(through_jpeg(codes, self.jpeg) if self.jpeg else codes, truth)
+        stored = through_jpeg(codes, self.jpeg) if self.jpeg else codes
+        return Shot(stored, truth, 255 * self.response(RAMP))
 
 
 CAMERAS = {

@@ -28,6 +28,9 @@ class Recipe(nn.Module, ABC):
     weight_decay: float = 1e-4
     seconds_between_saves: float = 120
 
+    def optimizer(self, trained: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(trained, weight_decay=self.weight_decay, fused=True)
+
     @abstractmethod
     def batch(self, rng: np.random.Generator) -> Batch:
         """Examples on the CPU. Torch's own generator is seeded for the step as well."""
@@ -79,7 +82,7 @@ def train(recipe: Recipe, run: Run) -> list[float]:
     accelerator = Accelerator(mixed_precision=run.precision, kwargs_handlers=[unused])
     recipe.to(accelerator.device).train()
     trained = [parameter for parameter in recipe.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(trained, weight_decay=recipe.weight_decay, fused=True)
+    optimizer = recipe.optimizer(trained)
     losses, seconds = _resume(recipe, optimizer, run.folder)
     model, optimizer = accelerator.prepare(recipe, optimizer)
 

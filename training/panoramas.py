@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -33,6 +34,13 @@ class Panorama:
     def sky_only(self) -> bool:
         """Whether the lower half is made up."""
         return "puresky" in self.name or self.name.startswith("pmndrs_sky")
+
+    @cached_property
+    def brightest(self) -> tuple[float, float]:
+        """The yaw and pitch of the sun, or of the strongest lamp."""
+        rows, columns = self.light.shape[:2]
+        row, column = divmod(int(self.light[..., 1].argmax()), columns)
+        return 360 * (column / columns - 0.5), 180 * (0.5 - row / rows)
 
 
 def location(name: str) -> str:
@@ -87,7 +95,11 @@ def view(
 def random_view(
     panorama: Panorama, size: tuple[int, int], rng: np.random.Generator, aspect: float | None = None
 ) -> Light:
-    """A view that a photographer might take: near the horizon, and above a made-up ground."""
-    fov = rng.uniform(45, 105)
-    pitch = fov / 2 + rng.uniform(0, 10) if panorama.sky_only else rng.normal(2, 14)
-    return view(panorama, size, yaw=rng.uniform(-180, 180), pitch=pitch, fov=fov, aspect=aspect)
+    """A view that a photographer might take: mostly near the horizon, sometimes into the light."""
+    fov = rng.uniform(40, 105)
+    yaw, pitch = rng.uniform(-180, 180), rng.normal(2, 14)
+    if rng.random() < 0.15:
+        yaw, pitch = panorama.brightest + fov * rng.uniform([-0.35, -0.3], [0.35, 0.05])
+    if panorama.sky_only:
+        pitch = fov / 2 + rng.uniform(0, 10)
+    return view(panorama, size, yaw=float(yaw), pitch=float(pitch), fov=fov, aspect=aspect)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import TypedDict
 
 import numpy as np
@@ -28,8 +28,10 @@ from worker.stages import DECODED, MODELLED, Stages
 
 LINEAR_FORMATS = {"exr", "hdr", "tiff"}
 GAIN_MAP_PIXELS = 1_000_000
+# A GPU wants few launches and copies, and enough strips that codecs work while it does.
+DEVICE_STRIP_PIXELS = 1_000_000
 
-StripFunction = Callable[[Tensor, slice, int], Tensor]
+StripFunction = Callable[[Tensor, slice], Tensor]
 
 
 class Writing(TypedDict):
@@ -117,32 +119,49 @@ class Pipeline:
             with on_all_cores():
                 tone_map = self.tone_mapper(reduced, scene.size, controls, stages.report_model)
         with stages.stage("encode", 1):
-            shown = stages.followed(
-                self._mapped(fitted(scene, picture, options.max_size), tone_map.apply)
-            )
+            scene = fitted(scene, picture, options.max_size)
+            shown = self._mapped(scene, partial(tone_map.apply, height=scene.height))
             image = write_sdr(
-                shown, options.format, picture, quality=options.quality, metadata=options.metadata
+                stages.followed(shown),
+                options.format,
+                picture,
+                quality=options.quality,
+                metadata=options.metadata,
             )
         return Outcome(image, backbone.version, picture.has_gain_map, stages.seconds)
 
     def _inverse_tonemap(
         self, picture: Picture, options: InverseOptions, stages: Stages
     ) -> Outcome:
-        if self.inverse is None:
+        inverse, base = self.inverse, picture.base
+        if inverse is None:
             raise RuntimeError("This worker holds no inverse tone mapper.")
-        if picture.base is None:
+        if base is None:
             raise AlreadyHdrError
-        photo = sdr = fitted(picture.base, picture, options.max_size)
+
+        @cache
+        def expansion() -> Expansion:
+            picked = visible(base, picture).sampled(*inverse.working_size(*base.size))
+            pixels = self._tensor(picked.array())
+            with on_all_cores():
+                return inverse(pixels)
+
+        photo = sdr = fitted(base, picture, options.max_size)
         with stages.stage("model", MODELLED):
             if options.format == "ultrahdr":
                 # The photo is kept as it is, so only its gain map's few pixels are expanded.
                 sdr = photo.resized(*size_within(*photo.size, GAIN_MAP_PIXELS)).held()
-            reduced = self._reduced(visible(sdr, picture), self.inverse.working_size(*photo.size))
-            with on_all_cores():
-                expansion = self.inverse(reduced)
+            # A photo's own gain map beats any estimate.
+            if picture.has_gain_map:
+                hdr = self._own_light(picture, options).resized(*sdr.size)
+            elif options.format in LINEAR_FORMATS:
+                hdr = self._mapped(sdr, expansion().gains.render(sdr.size))
+            else:
+                hdr = self._mapped(sdr, expansion().display(sdr.size, options.headroom))
+            exposures = expansion().exposures if options.stack else ()
 
         with stages.stage("encode", 1):
-            hdr = stages.followed(self._expanded(picture, sdr, expansion, options))
+            hdr = stages.followed(hdr)
             writing: Writing = {"quality": options.quality, "metadata": options.metadata}
             if options.format == "ultrahdr":
                 image = write_ultrahdr(
@@ -151,21 +170,17 @@ class Pipeline:
             else:
                 image = write_hdr(hdr, options.format, picture, **writing)
             stack = []
-            for exposure in expansion.exposures if options.stack else ():
-                shot = write_sdr(self._mapped(photo, exposure.render), "jpeg", picture, **writing)
+            for exposure in exposures:
+                light = self._mapped(photo, exposure.render(photo.size))
+                shot = write_sdr(light, "jpeg", picture, **writing)
                 stack.append(Exposure(exposure.name, exposure.stops, shot))
-        return Outcome(image, self.inverse.version, picture.has_gain_map, stages.seconds, stack)
+        return Outcome(image, inverse.version, picture.has_gain_map, stages.seconds, stack)
 
-    def _expanded(
-        self, picture: Picture, sdr: Raster, expansion: Expansion, options: InverseOptions
-    ) -> Raster:
-        """HDR at the size of `sdr`. A photo's own gain map beats any estimate."""
-        linear = options.format in LINEAR_FORMATS
-        if picture.has_gain_map:
-            light, peak = picture.light.resized(*sdr.size), 2**options.headroom
-            return light if linear else self._mapped(light, lambda strip, *_: capped(strip, peak))
-        display = partial(expansion.display, headroom_stops=options.headroom)
-        return self._mapped(sdr, expansion.scene if linear else display)
+    def _own_light(self, picture: Picture, options: InverseOptions) -> Raster:
+        light = fitted(picture.light, picture, options.max_size)
+        if options.format in LINEAR_FORMATS:
+            return light
+        return self._mapped(light, lambda strip, _: capped(strip, 2**options.headroom))
 
     def _fused(self, scene: Raster, infrared: Raster) -> Raster:
         if infrared.size != scene.size:
@@ -175,7 +190,7 @@ class Pipeline:
             )
         gain = infrared_gain(*(self._reduced(image, (64, 64)) for image in (scene, infrared)))
         return self._mapped(
-            scene, lambda strip, rows, _: fuse(strip, self._tensor(infrared.rows(rows)), gain)
+            scene, lambda strip, rows: fuse(strip, self._tensor(infrared.rows(rows)), gain)
         )
 
     def _reduced(self, image: Raster, size: tuple[int, int]) -> Tensor:
@@ -186,9 +201,12 @@ class Pipeline:
         # Strips run on other threads, and inference mode belongs to a thread.
         @torch.inference_mode()
         def change(strip: Floats, rows: slice) -> Floats:
-            return function(self._tensor(strip), rows, image.height).cpu().numpy()
+            return function(self._tensor(strip), rows).cpu().numpy()
 
-        return image.mapped(change)
+        changed = image.mapped(change)
+        if self.device != "cpu":
+            changed.strip_height = max(1, DEVICE_STRIP_PIXELS // image.width)
+        return changed
 
     def _tensor(self, array: Floats) -> Tensor:
         return torch.from_numpy(array).to(self.device)

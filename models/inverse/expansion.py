@@ -1,49 +1,58 @@
 """What the network made of one photo, ready to apply to strips of that photo at any size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from models.enlarge import enlarge_rows
-from models.inverse.network import Prediction
+from models.inverse.evidence import GRID
+from models.inverse.field import Field
+from models.inverse.network import Prediction, resize
 from models.inverse.stack import (
-    HIGHLIGHT_MAPS,
+    CLIP_ONSET,
     clipping,
     highlight_stops,
     level_of,
     look_up,
     shadow_stops,
-    whiteness,
+    tabulate,
 )
 
 # About one and a half 8-bit codes, in level.
 RIPPLE = 0.0065
-MAP_SIDE = 256
+
+Size = tuple[int, int]
+# Takes some rows of the photo as contiguous (rows, W, 3) linear BT.709, and overwrites them.
+Render = Callable[[Tensor, slice], Tensor]
 
 
 @dataclass(frozen=True)
 class Gains:
-    """A response's table, and (8, h, w) maps: the smoothed photo, highlights and shadows."""
+    """A response's table of gains, and maps: the photo's level, and stops for what it lost."""
 
     table: Tensor
-    maps: Tensor
+    level: Tensor
+    highlights: Tensor
+    shadows: Tensor
 
-    def stops(self, photo: Tensor, rows: slice, height: int) -> Tensor:
-        level, maps = self.enlarge(photo, rows, height)
-        stops = highlight_stops(maps[:HIGHLIGHT_MAPS], clipping(level))
-        return stops.add_(look_up(self.table, level)).add_(shadow_stops(maps[-1:], level))
+    def render(self, size: Size) -> Render:
+        level, highlights = Field(self.level, size), Field(self.highlights, size)
+        shadows = Field(self.shadows.exp2().expand(3, -1, -1), size)
 
-    def enlarge(self, photo: Tensor, rows: slice, height: int) -> tuple[Tensor, Tensor]:
-        """The level that the gain follows, and the other maps.
+        def render(strip: Tensor, rows: slice) -> Tensor:
+            columns = _BrightColumns(strip)
+            steady = _steadied(level_of(strip), level.pixels(rows))
+            strip.mul_(look_up(self.table, steady))
+            strip.mul_(shadows.pixels(rows))
+            if columns:
+                maps = highlights.planes(rows, columns.index)
+                stops = highlight_stops(maps, clipping(columns.take(steady)))
+                columns.put(stops.exp2_().mul_(columns.take(strip)), strip)
+            return strip
 
-        That level is the smoothed photo's wherever the two differ by no more than a ripple, so the
-        gain does not repeat, and so multiply, the steps between codes or JPEG's blocks.
-        """
-        maps = enlarge_rows(self.maps, rows, height, photo.shape[-1])
-        level = level_of(photo)
-        return level.add_(maps[:3].sub_(level).clamp_(-RIPPLE, RIPPLE)), maps[3:]
+        return render
 
 
 @dataclass(frozen=True)
@@ -54,77 +63,91 @@ class StackExposure:
     stops: float
     gains: Gains
 
-    def render(self, strip: Tensor, rows: slice, height: int) -> Tensor:
-        photo = _planes(strip)
-        stops = self.gains.stops(photo, rows, height).add_(self.stops)
-        return _brightened(photo, stops).clamp_(max=1)
+    def render(self, size: Size) -> Render:
+        light = self.gains.render(size)
+        return lambda strip, rows: light(strip, rows).mul_(2**self.stops).clamp_(max=1)
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """Strips are `rows` of a photo `height` high, as (rows, W, 3) linear BT.709."""
+    """`gains` give the scene's light, with mid-grey where the photo has it."""
 
-    scene_gains: Gains
-    display_gains: Gains
+    gains: Gains
     exposures: tuple[StackExposure, StackExposure]
 
     @classmethod
-    def of(cls, photo: Tensor, prediction: Prediction) -> "Expansion":
-        """From a (1, 3, h, w) photo and the network's prediction for it."""
-        table = prediction.table[0]
-        smooth = _smooth(F.interpolate(level_of(photo), (MAP_SIDE, MAP_SIDE), mode="area"), 5)
+    def of(cls, photo: Tensor, curve: Tensor, prediction: Prediction) -> "Expansion":
+        """From a (1, 3, h, w) photo, its curve and the network's prediction for it."""
+        table, cells = tabulate(curve).exp2(), F.adaptive_avg_pool2d(level_of(photo), GRID)
+        # The network guesses a light's colour even in a black-and-white photo.
+        coloured = ((cells.amax(1) - cells.amin(1)).amax() / RIPPLE - 1).clamp(0, 1)
 
-        def gains(*maps: Tensor) -> Gains:
-            # Enlarged only bilinearly, the network's coarse grid would show as creases.
-            fine = [_smooth(F.interpolate(x, (MAP_SIDE, MAP_SIDE), mode="bilinear")) for x in maps]
-            return Gains(table, torch.cat([smooth, *fine], 1)[0])
+        def gains(highlights: Tensor, shadows: Tensor) -> Gains:
+            channels, core = highlights[0].clamp(min=0).split(3)
+            tinted = channels.mean(0).lerp(channels, coloured)
+            # Shadows change so little that the grid's own cells may say where they are.
+            deepened = shadow_stops(resize(shadows, GRID), cells)
+            return Gains(table, cells[0], torch.cat([tinted, core]), deepened[0])
 
-        highlights, shadows = prediction.highlights.clamp(min=0), prediction.shadows
-        # A shoulder held real lights back. Give that back to them, but not to barely clipped white.
-        total = highlights[:, :3].mean(1, keepdim=True) + highlights[:, 3:]
-        boost = 1 + (table[-1].clamp(min=0) / total.clamp(min=1e-3)).minimum(total).clamp(max=1)
-        darker, brighter = prediction.darker, prediction.brighter
-        recovered, deepened = darker.pyramid[-1].clamp(min=0), brighter.pyramid[-1].tanh()
+        darker, brighter, highlights, shadows = prediction
+        recovered, deepened = darker.pyramid[-1], brighter.pyramid[-1]
         exposures = (
             StackExposure("darker", -_rounded(darker.stops), gains(recovered, 0 * shadows)),
             StackExposure("brighter", _rounded(brighter.stops), gains(0 * highlights, deepened)),
         )
-        return cls(gains(highlights, shadows), gains(highlights * boost), exposures)
+        return cls(gains(highlights, shadows), exposures)
 
-    def linearised(self, strip: Tensor) -> Tensor:
-        """The middle of the stack: the photo with only the camera's response undone."""
-        photo = _planes(strip)
-        return _brightened(photo, look_up(self.scene_gains.table, level_of(photo)))
-
-    def scene(self, strip: Tensor, rows: slice, height: int) -> Tensor:
-        """The estimate of the scene's light, with mid-grey where the photo has it."""
-        photo = _planes(strip)
-        return _brightened(photo, self.scene_gains.stops(photo, rows, height))
-
-    def display(self, strip: Tensor, rows: slice, height: int, headroom_stops: float) -> Tensor:
+    def display(self, size: Size, headroom_stops: float) -> Render:
         """The photo itself, but for highlights, which roll off to `headroom_stops` above white."""
-        photo = _planes(strip)
-        level, highlights = self.display_gains.enlarge(photo, rows, height)
-        clipped = clipping(level)
-        stops = highlight_stops(highlights, clipped)
-        # A partly clipped colour keeps its hue; only what is blown white takes the model's colour.
-        stops = torch.lerp(stops.sum(0).div_(3), stops, whiteness(clipped))
-        return _brightened(
-            photo, stops.div_(max(headroom_stops, 1e-6)).tanh_().mul_(headroom_stops)
-        )
+        maps = self.gains.highlights
+        # A shoulder held real lights back. Give that back to them, but not to barely clipped white.
+        total = maps[:3].mean(0) + maps[3]
+        held_back = self.gains.table[-1].log2().clamp(min=0)
+        maps = maps * (1 + (held_back / total.clamp(min=1e-3)).minimum(total / 4))
+        field = Field(torch.cat([self.gains.level, _rolled_off(maps, headroom_stops)]), size)
+
+        def render(strip: Tensor, rows: slice) -> Tensor:
+            if columns := _BrightColumns(strip):
+                photo, maps = columns.take(strip), field.planes(rows, columns.index)
+                stops = highlight_stops(maps[3:], clipping(_steadied(level_of(photo), maps[:3])))
+                columns.put(stops.exp2_().mul_(photo), strip)
+            return strip
+
+        return render
 
 
-def _planes(strip: Tensor) -> Tensor:
-    return strip.permute(2, 0, 1).contiguous()
+class _BrightColumns:
+    """The columns of a strip that may hold a clipped pixel. Most do not, and cost nothing."""
+
+    def __init__(self, strip: Tensor) -> None:
+        self.index = (strip.amax(0).amax(1) > (CLIP_ONSET - RIPPLE) ** 2).nonzero()[:, 0]
+        samples = 3 * self.index + torch.arange(3, device=strip.device)[:, None, None]
+        self._samples = samples.expand(-1, len(strip), -1)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, strip: Tensor) -> Tensor:
+        """(3, rows, columns) planes."""
+        return strip.flatten(1).expand(3, -1, -1).gather(2, self._samples)
+
+    def put(self, planes: Tensor, strip: Tensor) -> None:
+        for plane, samples in zip(planes, self._samples, strict=True):
+            strip.view(len(strip), -1).scatter_(1, samples, plane)
 
 
-def _brightened(photo: Tensor, stops: Tensor) -> Tensor:
-    return stops.exp2_().mul_(photo).permute(1, 2, 0).contiguous()
+def _steadied(level: Tensor, smooth: Tensor) -> Tensor:
+    """The smoothed level wherever the photo's own differs from it by no more than a ripple.
+
+    A gain that follows it does not repeat, and so multiply, steps between codes or JPEG's blocks.
+    """
+    return level.add_(smooth.sub_(level).clamp_(-RIPPLE, RIPPLE))
 
 
-def _smooth(maps: Tensor, side: int = 15) -> Tensor:
-    padded = F.pad(maps, [side // 2] * 4, mode="replicate")
-    return padded.unfold(2, side, 1).mean(-1).unfold(3, side, 1).mean(-1)
+def _rolled_off(maps: Tensor, headroom_stops: float) -> Tensor:
+    """Highlight maps whose strongest channel stays under the headroom."""
+    strongest = (maps[:3].amax(0) + maps[3]).clamp(min=1e-6)
+    return maps * (headroom_stops * (strongest / max(headroom_stops, 1e-6)).tanh() / strongest)
 
 
 def _rounded(stops: Tensor) -> float:

@@ -12,8 +12,7 @@ from models.inverse.network import Architecture, StackNetwork
 from models.weights import WEIGHTS, read_weights
 
 BUNDLED = WEIGHTS / "inverse.safetensors"
-# Averaging more pixels would mix clipped with unclipped ones, which looks like a camera's shoulder.
-WORKING_SIDE = 512
+WORKING_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,10 @@ class InverseToneMapper:
 
     @torch.no_grad()
     def __call__(self, photo: Tensor) -> Expansion:
-        """From the (h, w, 3) linear photo at its working size, on the model's device."""
+        """From (h, w, 3) linear pixels on the model's device, picked at the working size.
+
+        Averages would mix clipped pixels with others, which looks like a camera's shoulder.
+        """
         planes = photo.permute(2, 0, 1)[None].contiguous()
-        return Expansion.of(planes, self.network(planes))
+        curve = self.network.reader.read(planes)
+        return Expansion.of(planes, curve[0], self.network(planes, curve))

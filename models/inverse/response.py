@@ -1,35 +1,33 @@
 """Recognises the camera's response from a photo's statistics, as the curve that undoes it."""
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from models.colour import srgb_decode
 from models.inverse.blocks import zeroed
-from models.inverse.statistics import KINDS, LEVELS, interpolation_weights
+from models.inverse.statistics import (
+    KINDS,
+    LEVELS,
+    interpolation_weights,
+    lattices,
+    level_statistics,
+)
 
 MID_GREY = 0.18
 LAST_TRUSTED_LEVEL = 246
 
 
-class Response(NamedTuple):
-    """Stops to add to plain sRGB decoding: (B, levels) at each level, and (B,) more if clipped."""
+def straightened(curve: Tensor) -> Tensor:
+    """The curve, ending at the slope that it had before the last codes.
 
-    curve: Tensor
-    clipped: Tensor
-
-    def straightened(self) -> "Response":
-        """The same stops at white, but the curve ends at the slope it had before the last codes.
-
-        A bend there cannot be told from clipping, and as a curve it would outline every highlight.
-        """
-        plain, last = level_light(self.curve.device).log2(), LEVELS.index(LAST_TRUSTED_LEVEL)
-        slope = (self.curve[:, last] - self.curve[:, last - 2]) / (plain[last] - plain[last - 2])
-        ending = self.curve[:, last, None] + slope[:, None] * (plain[last:] - plain[last])
-        curve = torch.cat([self.curve[:, :last], ending], 1)
-        return Response(curve, self.clipped + self.curve[:, -1] - curve[:, -1])
+    A bend there cannot be told from clipping, and as a curve it would outline every highlight.
+    """
+    plain, last = level_light(curve.device).log2(), LEVELS.index(LAST_TRUSTED_LEVEL)
+    slope = (curve[:, last] - curve[:, last - 2]) / (plain[last] - plain[last - 2])
+    ending = curve[:, last, None] + slope[:, None] * (plain[last:] - plain[last])
+    return torch.cat([curve[:, :last], ending], 1)
 
 
 def level_light(device: torch.device) -> Tensor:
@@ -42,7 +40,7 @@ class ResponseReader(nn.Module):
 
     def __init__(self, width: int, dropout: float = 0.1) -> None:
         super().__init__()
-        self.head = zeroed(nn.Linear(width, len(LEVELS)))
+        self.head = zeroed(nn.Linear(width, len(LEVELS) - 1))
         self.body = nn.Sequential(
             nn.Conv1d(KINDS, 24, 3, padding=1),
             nn.GELU(),
@@ -55,10 +53,17 @@ class ResponseReader(nn.Module):
             nn.GELU(),
         )
 
-    def forward(self, statistics: Tensor) -> Response:
+    def forward(self, statistics: Tensor) -> Tensor:
+        """(B, levels) stops to add to plain sRGB decoding."""
         raw = self.head(self.body(statistics))
         plain = level_light(raw.device).log2()
-        steeper = plain.diff() * (2.5 * (raw[:, 1:] / 2.5).tanh()).expm1()
+        steeper = plain.diff() * (2.5 * (raw / 2.5).tanh()).expm1()
         curve = nn.functional.pad(steeper.cumsum(1), (1, 0))
         at_grey = interpolation_weights(plain.new_tensor([math.log2(MID_GREY)]), plain)
-        return Response(curve - curve @ at_grey.T, raw[:, 0])
+        return straightened(curve - curve @ at_grey.T)
+
+    def read(self, photo: Tensor) -> Tensor:
+        """The (B, levels) curves of (B, 3, H, W) linear photos."""
+        # Several readings of a large photo, averaged, are steadier than one.
+        curves = self(level_statistics(lattices(photo).flatten(0, 1)))
+        return curves.unflatten(0, (len(photo), -1)).mean(1)  # type: ignore[no-any-return]

@@ -53,7 +53,7 @@ def tabulate(curve: Tensor) -> Tensor:
 
 
 def look_up(table: Tensor, level: Tensor) -> Tensor:
-    """One table for each image of `level`."""
+    """One table for each image of `level`, whose three axes may come in any order."""
     starts = torch.arange(0, table.numel(), TABLE_SIZE, device=table.device) + 0.5
     index = torch.add(starts.view(*table.shape[:-1], 1, 1, 1), level, alpha=TABLE_SIZE - 1).int()
     return table.flatten().index_select(0, index.flatten()).view(level.shape)

@@ -5,12 +5,11 @@ import torch
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
-from benchmarks.inverse import expand
+from benchmarks.inverse import expand, whole
 from models.colour import srgb_decode, srgb_encode
 
 HEIGHT, WIDTH = 192, 256
 ROWS, COLUMNS = torch.meshgrid(torch.arange(HEIGHT), torch.arange(WIDTH), indexing="ij")
-EVERYTHING = slice(None)
 
 
 def room(level=0.08, seed=0):
@@ -61,8 +60,8 @@ def screenshot():
 
 
 def scene_of(mapper, photo):
-    return expand(mapper, photo).scene(photo, EVERYTHING, len(photo))
+    return whole(expand(mapper, photo).gains.render, photo)
 
 
 def display_of(mapper, photo, headroom=3.0):
-    return expand(mapper, photo).display(photo, EVERYTHING, len(photo), headroom)
+    return whole(lambda size: expand(mapper, photo).display(size, headroom), photo)

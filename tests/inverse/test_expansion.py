@@ -1,22 +1,37 @@
 import pytest
 import torch
 
-from benchmarks.inverse import expand
+from benchmarks.inverse import expand, whole
 from models.errors import WeightsError
 from models.inverse import InverseToneMapper
+from models.inverse.field import Field
 from models.weights import save_weights
-from tests.inverse.pictures import EVERYTHING, HEIGHT, display_of, lamp, photograph, scene_of
+from tests.inverse.pictures import HEIGHT, WIDTH, display_of, lamp, photograph, scene_of
 
 
-def test_strips_join_without_seams_and_leave_the_photo_alone(mapper):
-    photo = photograph(lamp())
-    before, expansion = photo.clone(), expand(mapper, photo)
-    renders = [expansion.scene, lambda *strip: expansion.display(*strip, 3.0)]
-    for render in (*renders, *(exposure.render for exposure in expansion.exposures)):
+def test_strips_join_without_seams(mapper):
+    photo, size = photograph(lamp()).contiguous(), (WIDTH, HEIGHT)
+    expansion = expand(mapper, photo)
+    renders = [expansion.gains.render(size), expansion.display(size, 3.0)]
+    for render in (*renders, *(exposure.render(size) for exposure in expansion.exposures)):
         spans = [slice(top, top + 7) for top in range(0, HEIGHT, 7)]
-        strips = torch.cat([render(photo[rows], rows, HEIGHT) for rows in spans])
-        torch.testing.assert_close(strips, render(photo, EVERYTHING, HEIGHT), rtol=0.01, atol=0)
-    assert torch.equal(photo, before)
+        strips = torch.cat([render(photo[rows].clone(), rows) for rows in spans])
+        torch.testing.assert_close(strips, render(photo.clone(), slice(None)), rtol=0.01, atol=0)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 900), (900, 3), (700, 500)])
+def test_a_field_keeps_flat_maps_flat_at_any_size(size):
+    pixels = Field(torch.full((3, 64, 64), 2.0), size).pixels(slice(None))
+    torch.testing.assert_close(pixels, torch.full((*size[::-1], 3), 2.0))
+
+
+def test_a_field_has_no_creases_and_stays_in_place():
+    maps = torch.zeros(1, 9, 9)
+    maps[0, 4, 2] = 1
+    bump = Field(maps, (189, 189)).planes(slice(None), torch.arange(189))[0]
+    assert divmod(int(bump.argmax()), 189) == (94, 52)
+    # Straight lines between the cells would bend by 2 / 21 at the peak.
+    assert max(bump.diff(n=2, dim=dim).abs().max() for dim in (0, 1)) < 0.005
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 700), (700, 2), (65, 63)])
@@ -52,5 +67,5 @@ def test_no_tensor_is_made_on_another_device(mapper):
     expected = scene_of(mapper, photo)
     with torch.device("meta"):
         expansion = mapper(photo)
-        assert expansion.display(photo, EVERYTHING, HEIGHT, 3.0).isfinite().all()
-        torch.testing.assert_close(expansion.scene(photo, EVERYTHING, HEIGHT), expected)
+        assert whole(lambda size: expansion.display(size, 3.0), photo).isfinite().all()
+        torch.testing.assert_close(whole(expansion.gains.render, photo), expected)

@@ -46,7 +46,7 @@ def test_cross_attention_sees_all_of_the_other_model():
 
 
 def test_any_reader_gives_a_rising_curve_through_mid_grey():
-    curve = scrambled(ResponseReader(16))(torch.randn(20, KINDS, len(LEVELS))).curve
+    curve = scrambled(ResponseReader(16))(torch.randn(20, KINDS, len(LEVELS)))
     assert curve.abs().max() > 1
     assert ((curve + level_light("cpu").log2()).diff() > 0).all()
     assert look_up(tabulate(curve), torch.full((20, 3, 1, 1), 0.18**0.5)).abs().max() < 0.03

@@ -5,13 +5,11 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from benchmarks.inverse import decoded, expand
+from benchmarks.inverse import decoded, expand, whole
 from benchmarks.inverse_scores import CAMERAS, score
 from models.colour import luminance, srgb_decode, srgb_encode
 from tests.inverse.pictures import (
     COLUMNS,
-    EVERYTHING,
-    HEIGHT,
     ROWS,
     decode,
     display_of,
@@ -29,6 +27,11 @@ from training.panoramas import load_panoramas, view
 
 def stops_gained(result, photo):
     return (luminance(result) / luminance(photo)).log2()[..., 0]
+
+
+def hue(rgb):
+    red, green, blue = rgb.unbind(-1)
+    return torch.atan2(3**0.5 * (green - blue), 2 * red - green - blue).rad2deg()
 
 
 def sky():
@@ -87,6 +90,12 @@ def test_a_white_shirt_does_not_glow(mapper):
     assert display_of(mapper, photograph(light))[90:, 90:160].mean() < 1.15
 
 
+def test_a_products_white_backdrop_does_not_glow(mapper):
+    light = room(0.3)
+    light[distance(110, 128) > 55] = 1
+    assert display_of(mapper, photograph(light)).max() < 1.25
+
+
 def test_display_keeps_the_photos_shadows_and_mid_tones_and_never_darkens(mapper):
     photo = photograph(lamp())
     gained = stops_gained(display_of(mapper, photo), photo)
@@ -100,18 +109,36 @@ def test_display_rolls_off_to_the_headroom(mapper, headroom):
     assert 2 ** (headroom / 2) - 1e-4 <= peak <= 2**headroom + 1e-4
 
 
-def test_partly_clipped_colours_keep_their_hue(mapper):
-    light = lamp((1.0, 0.3, 0.05), peak=8)
+@pytest.mark.parametrize("render", [scene_of, display_of])
+@pytest.mark.parametrize("colour", [(1.0, 0.3, 0.05), (0.1, 0.35, 1.0)])
+def test_partly_clipped_colours_keep_the_hue_of_their_light(mapper, render, colour):
+    light = lamp(colour, peak=8)
     photo = photograph(light)
-    partly = (photo[..., 0] > 0.99) & (photo[..., 1] < 0.75)
+    partly = (photo.amax(-1) > 0.99) & (photo.median(-1).values < 0.75)
+    ours, photos = ((hue(x) - hue(light))[partly].abs() for x in (render(mapper, photo), photo))
+    assert ours.mean() < photos.mean() / 2 and ours.max() < 10
 
-    def hue(rgb):
-        red, green, blue = rgb[partly].unbind(-1)
-        return torch.atan2(3**0.5 * (green - blue), 2 * red - green - blue).rad2deg()
 
-    assert (hue(display_of(mapper, photo)) - hue(photo)).abs().max() < 0.1
-    missed = [(hue(x) - hue(light)).abs().mean() for x in (scene_of(mapper, photo), photo)]
-    assert missed[0] < missed[1]
+@pytest.mark.parametrize("colour", [(1.0, 0.1, 0.02), (0.0, 0.2, 1.0)])
+def test_a_vivid_sign_keeps_its_hue(mapper, colour):
+    light = room(0.15)
+    light[60:120, 80:170] = torch.tensor(colour)
+    photo = photograph(light)
+    assert (hue(display_of(mapper, photo)) - hue(photo))[60:120, 80:170].abs().max() < 5
+
+
+def test_a_warm_light_is_warm_inside_its_white(mapper):
+    light = lamp((1.0, 0.55, 0.25), peak=30)
+    result = scene_of(mapper, photograph(light))
+    warmth = [(x[..., 0] / x[..., 2]).log2()[distance() < 30] for x in (result, light)]
+    assert (warmth[0] - warmth[1]).abs().mean() < 0.35  # The photo is 2 stops off at its core.
+
+
+@pytest.mark.parametrize("render", [scene_of, display_of])
+def test_a_black_and_white_photo_stays_so(mapper, render):
+    result = render(mapper, photograph(luminance(lamp()).expand(-1, -1, 3)))
+    assert result.max() > 2
+    torch.testing.assert_close(result.amax(-1), result.amin(-1))
 
 
 def test_the_steps_between_a_skys_codes_are_not_multiplied(mapper):
@@ -149,7 +176,7 @@ def test_the_stack_is_darker_and_brighter_by_its_stops(mapper):
     assert (darker.name, brighter.name) == ("darker", "brighter")
     assert darker.stops <= -1 and brighter.stops >= 1
     grey = (photo.amin(-1) > 0.16) & (photo.amax(-1) < 0.2)
-    dark, bright = (x.render(photo, EVERYTHING, HEIGHT) for x in (darker, brighter))
+    dark, bright = (whole(x.render, photo) for x in (darker, brighter))
     assert stops_gained(dark, photo)[grey].median() == pytest.approx(darker.stops, abs=0.05)
     assert bright[grey].median() == pytest.approx(min(1, 0.18 * 2**brighter.stops), rel=0.1)
     assert dark[distance() < 22].std() > 0.02  # It shows what the photo could not.

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import OpenEXR
 import pytest
@@ -8,13 +10,16 @@ from torch.nn import functional as F
 from models.inverse import InverseToneMapper
 from models.inverse.mapper import BUNDLED
 from models.inverse.network import Architecture, StackNetwork
+from models.inverse.response import level_light
+from models.inverse.statistics import LEVELS
 from tests.inverse.pictures import lamp, room
 from training.inverse.__main__ import BLOCKS, main
-from training.inverse.cameras import expose, random_response
+from training.inverse.cameras import PLAIN, RAMP, expose, random_response, undoing_curve
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops, classical_merge
 from training.inverse.recipe import LossWeights, StackRecipe
 from training.inverse.scenes import Scenes
+from training.muon import Muon
 from training.panoramas import Panorama, load_panoramas, view
 
 
@@ -62,6 +67,46 @@ def test_every_response_rises_from_black_to_white():
     assert np.diff(tables).min() > -1e-3
     assert tables[:, 0] == pytest.approx(0) and tables[:, -1] == pytest.approx(255)
     assert np.ptp(tables[:, 1738]) > 50  # Mid-grey
+
+
+def test_the_curve_that_undoes_a_response_is_its_difference_from_srgb():
+    assert undoing_curve(PLAIN) == pytest.approx(0)
+    light = level_light("cpu").numpy() * 2 ** undoing_curve(255 * RAMP**0.5)
+    assert light[4:] / light[-1] == pytest.approx((np.array(LEVELS[4:]) / 255) ** 2, rel=1e-3)
+
+
+def test_muon_moves_every_direction_of_a_layer_alike_and_fits_a_target():
+    torch.manual_seed(0)
+    layer, target = torch.nn.Conv2d(2, 8, 3), torch.randn(8, 2, 3, 3)
+    optimizer, start = Muon(layer.parameters(), 0), layer.weight.detach().clone()
+    layer.weight.grad = target * torch.logspace(0, -1.5, 8)[:, None, None, None]
+    optimizer.step()
+    moves = torch.linalg.svdvals((layer.weight - start).flatten(1))
+    assert moves.max() < 2 * moves.min()
+
+    for group in optimizer.param_groups:
+        group["lr"] = 0.05
+    for _ in range(300):
+        optimizer.zero_grad()
+        (F.mse_loss(layer.weight, target) + layer.bias.sub(1).square().mean()).backward()
+        optimizer.step()
+    assert F.mse_loss(layer.weight, target) < 0.01 and layer.bias.sub(1).abs().max() < 0.01
+
+
+def test_a_resumed_muon_takes_the_same_step():
+    def stepped(layer, optimizer):
+        layer(torch.ones(8)).square().sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return layer.weight
+
+    layer = torch.nn.Linear(8, 8)
+    optimizer = Muon(layer.parameters(), 0.1)
+    stepped(layer, optimizer)
+    twin = deepcopy(layer)
+    resumed = Muon(twin.parameters(), 0.1)
+    resumed.load_state_dict(deepcopy(optimizer.state_dict()))
+    assert torch.equal(stepped(twin, resumed), stepped(layer, optimizer))
 
 
 def test_exposure_clips_the_share_asked_for():
@@ -113,7 +158,7 @@ def test_every_loss_reaches_the_darker_model_and_the_scene_losses_reach_the_fusi
     def reaches(name, layer):
         return torch.autograd.grad(losses[name], layer.weight, retain_graph=True)[0].any()
 
-    for name in ("l1", "log_error", "exposures", "progressive", "perceptual", "adversarial"):
+    for name in ("l1", "log_error", "rim", "exposures", "progressive", "perceptual", "adversarial"):
         assert reaches(name, network.darker.heads[2]), name
     assert reaches("stops", network.darker.stops)
     assert reaches("exposures", network.brighter.heads[0])

@@ -53,6 +53,22 @@ def test_a_photos_own_gain_map_is_used(pipeline, gain_map_photo):
     assert pipeline.run(gain_map_photo, TonemapOptions()).used_gain_map
 
 
+def test_a_photo_with_a_gain_map_still_gets_its_stack(pipeline, gain_map_photo):
+    outcome = pipeline.run(gain_map_photo, InverseOptions(stack=True))
+    darker, brighter = (light(exposure.image).mean() for exposure in outcome.stack)
+    assert darker < SDR.array().mean() < brighter
+
+
+@pytest.mark.parametrize("options", [TonemapOptions(format="png16"), InverseOptions()])
+def test_a_devices_large_strips_give_the_same_picture(pipeline, options, monkeypatch):
+    monkeypatch.setattr("imaging.raster.STRIP_PIXELS", 1000)
+    usual = light(pipeline.run(PHOTO, options).image)
+    if pipeline.device == "cpu":
+        monkeypatch.setattr(pipeline, "device", "cpu:0")
+    monkeypatch.setattr("worker.pipeline.DEVICE_STRIP_PIXELS", 5000)
+    np.testing.assert_allclose(light(pipeline.run(PHOTO, options).image), usual, rtol=0.005)
+
+
 def test_headroom_caps_a_photos_own_gain_map(pipeline, gain_map_photo):
     outcome = pipeline.run(gain_map_photo, InverseOptions(format="png", headroom=1))
     assert light(outcome.image).max() == pytest.approx(2, rel=0.01)

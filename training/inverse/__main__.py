@@ -26,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--photos", type=Path, default=DATA / "ldr-photos")
     parser.add_argument("--width", type=int, default=Architecture.width)
     parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument("--shots", type=int, default=120_000, help="taken first, for the reader")
+    parser.add_argument("--shots", type=int, default=200_000, help="taken first, for the reader")
     parser.add_argument("--reader", type=Path, help="weights whose trained reader to keep")
     parser.add_argument("--start", type=Path, help="whole weights to go on from")
     parser.add_argument("--without", nargs="*", choices=BLOCKS, default=[], help="ablate blocks")
@@ -63,6 +63,7 @@ def main(command_line: list[str] | None = None) -> None:
         shots = survey(scenes, arguments.shots, run.seed, first.folder)
         train(ResponseRecipe(network.reader, shots), first)
         run = _share(run, 1 - READER_SHARE, run.folder)
+    torch.manual_seed(run.seed)
     train(StackRecipe(network, scenes, weights, perceptual, arguments.batch), run)
 
 

@@ -10,6 +10,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from models.colour import BT709_LUMINANCE
+from models.inverse.response import MID_GREY
+from models.inverse.statistics import LEVELS
 from training.panoramas import Light
 
 Codes = NDArray[np.uint8]
@@ -17,14 +19,15 @@ Response = Callable[[Light], Light]
 
 LUMINANCE = np.array(BT709_LUMINANCE, dtype=np.float32)
 # Responses are tabulated over the square root of light, which resolves the shadows.
-_RAMP = np.linspace(0, 1, 4096, dtype=np.float32) ** 2
+RAMP = np.linspace(0, 1, 4096, dtype=np.float32) ** 2
 
 
 class Shot(NamedTuple):
-    """A photo and the light that it was taken of, scaled so that the sensor clips at 1."""
+    """A photo, the light that it was taken of (the sensor clips at 1), and each RAMP's code."""
 
     codes: Codes
     truth: Light
+    response: Light
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -33,6 +36,9 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 def srgb(light: Light) -> Light:
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
+PLAIN = 255 * srgb(RAMP)
 
 
 def _gamma(rng: Generator) -> Response:
@@ -67,10 +73,17 @@ def _picture_style(rng: Generator) -> Response:
     return response
 
 
+def undoing_curve(response: Light) -> Light:
+    """The stops that a perfect reader would add to plain decoding, at each of its levels."""
+    light, plain = (np.interp(np.maximum(LEVELS, 1), x, RAMP) for x in (response, PLAIN))
+    stops = np.log2(light / plain)
+    return np.asarray(stops - np.interp(MID_GREY, plain, stops), dtype=np.float32)
+
+
 def random_response(rng: Generator) -> Light:
     """A table of codes, 0..255. Plain sRGB is common: renders and scans come that way."""
     families = [lambda _: srgb, _gamma, _sigmoid, _shoulder, _picture_style]
-    table = families[rng.choice(5, p=[0.4, 0.04, 0.24, 0.22, 0.1])](rng)(_RAMP)
+    table = families[rng.choice(5, p=[0.4, 0.04, 0.24, 0.22, 0.1])](rng)(RAMP)
     return np.asarray(255 * (table - table[0]) / (table[-1] - table[0]), dtype=np.float32)
 
 
@@ -120,14 +133,15 @@ def meter(scene: Light, rng: Generator) -> Light:
 def photograph(truth: Light, rng: Generator) -> Shot:
     """Exposed light through a camera drawn at random."""
     light = _even_out(truth, rng) if rng.random() < 0.12 else truth
-    # Noise and JPEG are mild because these few pixels stand for a much larger photo.
-    if rng.random() < 0.3:
-        light = add_noise(light, log_uniform(rng, 0.0005, 0.008), rng)
+    if rng.random() < 0.45:
+        light = add_noise(light, log_uniform(rng, 0.001, 0.016), rng)
     if rng.random() < 0.15:
         grey = (light @ LUMINANCE)[..., None]
         light = grey + rng.uniform(0.8, 1.3) * (light - grey)
-    position = (np.sqrt(light.clip(0, 1)) * (_RAMP.size - 1) + 0.5).astype(np.int32)
-    codes = random_response(rng).round().astype(np.uint8).take(position)
-    if rng.random() < 0.15:
-        codes = through_jpeg(codes, int(rng.integers(92, 100)), full_chroma=True)
-    return Shot(codes, truth.astype(np.float32, copy=False))
+    position = (np.sqrt(light.clip(0, 1)) * (RAMP.size - 1) + 0.5).astype(np.int32)
+    response = random_response(rng)
+    codes = response.round().astype(np.uint8).take(position)
+    # JPEG is mild because these few pixels stand for a much larger photo.
+    if rng.random() < 0.35:
+        codes = through_jpeg(codes, int(rng.integers(88, 100)), full_chroma=rng.random() < 0.8)
+    return Shot(codes, truth.astype(np.float32, copy=False), response)

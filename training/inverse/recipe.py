@@ -1,44 +1,58 @@
 """Second stage: the two exposure models and their fusion, end to end, on a trained reader."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.inverse_scores import PU21_PEAK, pu21
 from benchmarks.sheets import contact_sheet
 from models.colour import luminance, srgb_encode
 from models.inverse import InverseToneMapper
-from models.inverse.network import GRID, Prediction, StackNetwork
-from models.inverse.stack import clipping, highlight_stops, level_of, look_up, shadow_stops
+from models.inverse.evidence import GRID
+from models.inverse.network import Prediction, StackNetwork, resize
+from models.inverse.response import straightened
+from models.inverse.stack import (
+    clipping,
+    highlight_stops,
+    level_of,
+    look_up,
+    shadow_stops,
+    tabulate,
+)
 from models.weights import save_weights
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops
 from training.inverse.scenes import SIDE, Scenes, stack_shots
 from training.loop import Batch, Recipe
+from training.muon import Muon
 
 # The critics cost more than the network, so they see only a batch's most clipped shots.
-CRITICISED = 4
+CRITICISED = 2
 BRIGHTEST_STOPS = 7.0
 # 30 dB. Lower, and photos that need nothing drown the gradient of those that need most.
 ERROR_FLOOR = 1e-3
 
+Pair = tuple[Tensor, Tensor]
+
 
 @dataclass(frozen=True)
 class LossWeights:
-    l1: float = 1.0
+    l1: float = 0.5
     log_error: float = 1.0
-    progressive: float = 1.0
-    perceptual: float = 0.5
-    adversarial: float = 0.01
+    rim: float = 1.0
+    progressive: float = 0.3
+    perceptual: float = 0.2
+    adversarial: float = 0.003
 
 
 class StackRecipe(Recipe):
-    learning_rate = 2e-3
+    learning_rate = 3e-3
     weight_decay = 0.02
 
     def __init__(
@@ -60,52 +74,64 @@ class StackRecipe(Recipe):
         self.perceptual = perceptual
         self.adversary = MaskedAdversary() if weights.adversarial else None
 
+    def optimizer(self, trained: list[nn.Parameter]) -> Muon:
+        return Muon(trained, self.weight_decay)
+
     def batch(self, rng: np.random.Generator) -> Batch:
         shots = stack_shots([self.scenes.shoot(rng) for _ in range(self.batch_size)])
-        down, up = best_stops(shots["truth"][..., 2::5, 2::5])
-        return {"photo": shots["photo"], "truth": shots["truth"], "down": down, "up": up}
+        down, up = best_stops(shots["truth"][..., 4::9, 4::9])
+        curve = straightened(shots["curve"])
+        # In use the curve is a guess, so the network is shown one that is partly another shot's.
+        guess = curve.lerp(curve.roll(1, 0), 0.6 * torch.rand(len(curve), 1))
+        return {**shots, "curve": curve, "guess": guess, "down": down, "up": up}
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        self.network.reader.eval()
-        prediction = self.network(batch["photo"])
+        prediction = self.network(batch["photo"], batch["guess"])
         # One pixel of each cell of the grid, a different one each step.
         top, left = torch.randint(SIDE // GRID, (2,)).tolist()
-        photo, truth = (
-            batch[name][..., top :: SIDE // GRID, left :: SIDE // GRID].contiguous()
-            for name in ("photo", "truth")
-        )
+
+        def sampled(planes: Tensor) -> Tensor:
+            return planes[..., top :: SIDE // GRID, left :: SIDE // GRID].contiguous()
+
+        photo = sampled(batch["photo"])
         level = level_of(photo)
         clipped = clipping(level)
-        light = photo * look_up(prediction.table, level).exp2()
-        truth = _matched(truth, light, level)
+        light = photo * look_up(tabulate(batch["curve"]), level).exp2()
+        truth = _matched(sampled(batch["truth"]), light, level)
 
-        stops = highlight_stops(prediction.highlights, clipped) + shadow_stops(
-            prediction.shadows, level
-        )
-        losses = self._scene_losses(light * stops.exp2(), truth, clipped.amax(1, keepdim=True))
+        maps = prediction.highlights
+        stops = highlight_stops(sampled(resize(maps, SIDE)), clipped)
+        stops = stops + shadow_stops(prediction.shadows, level)
+        losses = self._scene_losses(light, stops, truth, clipped.amax(1, keepdim=True))
         losses |= self._exposure_losses(prediction, batch, light, level, truth)
         losses["stops"] = 0.05 * (
             F.smooth_l1_loss(prediction.darker.stops, batch["down"])
             + F.smooth_l1_loss(prediction.brighter.stops, batch["up"])
         )
         # No pixel checks the maps where nothing is clipped, yet a tiny lamp may stand there.
-        maps = prediction.highlights
-        losses["rough"] = 0.03 * (
+        losses["rough"] = 0.1 * (
             maps.diff(dim=2).square().mean() + maps.diff(dim=3).square().mean()
         )
         return losses
 
-    def _scene_losses(self, scene: Tensor, truth: Tensor, blown: Tensor) -> dict[str, Tensor]:
-        error = ((pu21(scene) - pu21(truth)) / PU21_PEAK).square().mean((1, 2, 3))
+    def _scene_losses(
+        self, light: Tensor, stops: Tensor, truth: Tensor, blown: Tensor
+    ) -> dict[str, Tensor]:
+        error = ((pu21(light * stops.exp2()) - pu21(truth)) / PU21_PEAK).square().mean((1, 2, 3))
         # In stops, since PU21 ends at 10,000 cd/m2 and the sun does not.
-        ours, theirs = ((x + 1e-3).log2().clamp(max=BRIGHTEST_STOPS) for x in (scene, truth))
-        # Most clipped pixels are barely clipped. The square keeps the few lamps from being ignored.
-        missed = (ours - theirs).abs()
-        missed = ((missed + missed.square() / 2) * blown).mean((1, 2, 3))
-        missed = missed / (blown.mean((1, 2, 3)) + 0.01)
+        missed = stops - ((truth.clamp(max=2**BRIGHTEST_STOPS) + 0.01) / (light + 0.01)).log2()
+        weight = blown / (blown.mean((1, 2, 3), keepdim=True) + 0.01)
+        tint = missed - missed.mean(1, keepdim=True)
+        # A ring is a step that the scene lacks. Steps beside true edges are left to the masks.
+        rings = sum(
+            (missed.diff(dim=dim).abs() * _smooth_between(truth, weight, dim)).mean()
+            for dim in (2, 3)
+        )
         return {
-            "l1": self.weights.l1 * 2 * missed.mean(),
+            # Most clipped pixels are barely clipped. The square keeps the few lamps in view.
+            "l1": self.weights.l1 * ((2 * missed.abs() + missed.square()) * weight).mean(),
             "log_error": self.weights.log_error * (error / ERROR_FLOOR).log1p().mean(),
+            "rim": self.weights.rim * (2 * (tint.abs() * weight).mean() + rings),
         }
 
     def _exposure_losses(
@@ -113,29 +139,41 @@ class StackRecipe(Recipe):
     ) -> dict[str, Tensor]:
         """Each scale's exposures against the labels, both taken at the labels' stops."""
         down, up = -batch["down"][:, None, None, None], batch["up"][:, None, None, None]
+        clipped = clipping(level)
 
-        def darker(maps: Tensor, light: Tensor, level: Tensor) -> Tensor:
-            return _exposed(light, down + highlight_stops(maps, clipping(level)))
+        def cells(planes: Tensor, maps: Tensor) -> Tensor:
+            step = GRID // maps.shape[-1]
+            return planes[..., step // 2 :: step, step // 2 :: step]
 
-        errors = []
-        for highlights, shadows in zip(
-            prediction.darker.pyramid, prediction.brighter.pyramid, strict=True
-        ):
-            step = GRID // highlights.shape[-1]
-            cells = [x[..., step // 2 :: step, step // 2 :: step] for x in (light, level, truth)]
-            brighter = _exposed(cells[0], up + shadow_stops(shadows.tanh(), cells[1]))
-            errors.append(
-                20 * F.l1_loss(darker(highlights, *cells[:2]), _exposed(cells[2], down))
-                + 5 * F.l1_loss(brighter, _exposed(cells[2], up))
+        darker = [
+            (
+                _exposed(cells(light, maps), down + highlight_stops(maps, cells(clipped, maps))),
+                _exposed(cells(truth, maps), down),
             )
-        losses = {"exposures": self.weights.l1 * errors[-1]}
-        if errors[:-1]:
-            losses["progressive"] = self.weights.progressive * torch.stack(errors[:-1]).mean()
+            for maps in prediction.darker.pyramid
+        ]
+        brighter = [
+            (
+                _exposed(cells(light, maps), up + shadow_stops(maps, cells(level, maps))),
+                _exposed(cells(truth, maps), up),
+            )
+            for maps in prediction.brighter.pyramid
+        ]
+
+        def error(darker: Sequence[Pair], brighter: Sequence[Pair]) -> Tensor:
+            dark, bright = (
+                torch.stack([F.l1_loss(*pair) for pair in x]).mean() for x in (darker, brighter)
+            )
+            return 20 * dark + 5 * bright
+
+        losses = {"exposures": self.weights.l1 * error(darker[-1:], brighter[-1:])}
+        if darker[:-1]:
+            losses["progressive"] = self.weights.progressive * error(darker[:-1], brighter[:-1])
         if self.perceptual or self.adversary:
-            mask = clipping(level).amax(1, keepdim=True)
+            mask = clipped.amax(1, keepdim=True)
             chosen = mask.mean((1, 2, 3)).topk(min(CRITICISED, len(mask))).indices
-            picture = darker(prediction.darker.pyramid[-1], light, level)[chosen]
-            losses |= self._critics(picture, _exposed(truth, down)[chosen], mask[chosen])
+            picture, label = darker[-1]
+            losses |= self._critics(picture[chosen], label[chosen], mask[chosen])
         return losses
 
     def _critics(self, picture: Tensor, label: Tensor, mask: Tensor) -> dict[str, Tensor]:
@@ -156,7 +194,8 @@ class StackRecipe(Recipe):
         photos, truths = (
             batch[name][:10].permute(0, 2, 3, 1).to(device) for name in ("photo", "truth")
         )
-        scenes = torch.stack([mapper(photo).scene(photo, slice(0, SIDE), SIDE) for photo in photos])
+        strips = zip(map(mapper, photos), photos.contiguous(), strict=True)
+        scenes = torch.stack([x.gains.render((SIDE, SIDE))(y, slice(None)) for x, y in strips])
         rows = {"photo": photos, "ours, -3 stops": scenes / 8, "truth, -3 stops": truths / 8}
         return contact_sheet(
             [[(name, srgb_encode(x).cpu().numpy()) for x in row] for name, row in rows.items()],
@@ -167,6 +206,12 @@ class StackRecipe(Recipe):
         save_weights(
             self.network, folder / "inverse.safetensors", asdict(self.network.architecture)
         )
+
+
+def _smooth_between(truth: Tensor, weight: Tensor, dim: int) -> Tensor:
+    """The weight of each pair of neighbours along `dim`; 0 across an edge of the scene."""
+    edge = (luminance(truth, 1) + 0.01).log2().diff(dim=dim).abs()
+    return weight.unfold(dim, 2, 1).amax(-1) * (1 - edge).clamp(min=0)
 
 
 def _exposed(light: Tensor, stops: Tensor) -> Tensor:

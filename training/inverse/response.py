@@ -11,21 +11,23 @@ from tqdm import trange
 from benchmarks.inverse_scores import PU21_PEAK, pu21
 from benchmarks.sheets import contact_sheet
 from models.colour import srgb_decode
-from models.inverse.response import Response, ResponseReader, level_light
-from models.inverse.stack import clipping
-from models.inverse.statistics import LEVELS, by_level, level_statistics
+from models.inverse.response import ResponseReader, level_light, straightened
+from models.inverse.stack import CLIP_ONSET
+from models.inverse.statistics import LEVELS, by_level, lattices, level_statistics
 from models.weights import save_weights
 from training.inverse.scenes import Scenes, stack_shots
 from training.loop import Batch, Recipe
+from training.muon import Muon
 
 # Errors below about 40 dB are not worth chasing.
 ERROR_FLOOR = 1e-4
 SHOTS_A_PART = 4000
 
 
-def describe(photo: Tensor, codes: Tensor, truth: Tensor) -> Batch:
+def describe(shots: Batch) -> Batch:
     """The reader's input, and at each level the missing stops and what missing them costs."""
-    codes, truth = codes[..., ::2].flatten(2).float(), truth[..., ::2].flatten(2)
+    photo, codes, truth = (lattices(shots[name])[:, 0] for name in ("photo", "codes", "truth"))
+    codes, truth = codes.flatten(2).float(), truth.flatten(2)
     plain = srgb_decode(codes.clamp(min=1) / 255)
     stops = (truth.clamp(1e-5, 50) / plain).log2().clamp(min=-2)
     share, *sums = by_level(codes, [stops, stops.square()], prior=1e-9)
@@ -35,11 +37,23 @@ def describe(photo: Tensor, codes: Tensor, truth: Tensor) -> Batch:
     statistics = level_statistics(photo).half()
     return {
         "statistics": statistics,
-        "stops": sums[0],
+        "stops": _unclipped(sums[0], share, straightened(shots["curve"])),
         "share": share,
         "cost": cost,
         "scatter": scatter,
     }
+
+
+def _unclipped(stops: Tensor, share: Tensor, camera: Tensor) -> Tensor:
+    """Near white, the camera's own curve takes over from the measured stops.
+
+    Light beyond clipping is the exposure models' to add. In the curve it would ring highlights.
+    """
+    light = level_light(stops.device)
+    trusted = light <= CLIP_ONSET**2
+    near = share * trusted * light.square()
+    offset = (near * (stops - camera)).sum(1, keepdim=True) / (near.sum(1, keepdim=True) + 1e-12)
+    return stops.where(trusted, camera + offset)
 
 
 def survey(scenes: Scenes, shots: int, seed: int, folder: Path) -> Batch:
@@ -51,8 +65,8 @@ def survey(scenes: Scenes, shots: int, seed: int, folder: Path) -> Batch:
         path = folder / f"shots-{seed}-{start}-{count}.pt"
         if not path.exists():
             rng = np.random.default_rng([seed, start])
-            groups = ([scenes.shoot(rng) for _ in range(16)] for _ in range(0, count, 16))
-            described = _joined([describe(**stack_shots(group)) for group in groups])
+            groups = ([scenes.shoot(rng) for _ in range(8)] for _ in range(0, count, 8))
+            described = _joined([describe(stack_shots(group)) for group in groups])
             torch.save(described, folder / "shots.partial")
             (folder / "shots.partial").replace(path)
         parts.append(torch.load(path, weights_only=True))
@@ -63,39 +77,42 @@ def _joined(parts: list[Batch]) -> Batch:
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
 
-def missed_stops(response: Response, batch: Batch) -> Tensor:
+def missed_stops(curve: Tensor, batch: Batch) -> Tensor:
     """The error at each level, once mid-tones are matched."""
-    light = level_light(response.curve.device)
-    missed = response.curve + response.clipped[:, None] * clipping(light.sqrt()) - batch["stops"]
+    light = level_light(curve.device)
+    missed = curve - batch["stops"]
     mid_tones = (batch["share"] + 1e-6) * ((light > 0.015) & (light < 0.65))
     return missed - (missed * mid_tones).sum(1, keepdim=True) / mid_tones.sum(1, keepdim=True)
 
 
-def log_error(response: Response, batch: Batch) -> Tensor:
+def log_error(curve: Tensor, batch: Batch) -> Tensor:
     """Each shot's log squared error, which values getting an easy photo exactly right."""
-    error = (batch["cost"] * missed_stops(response, batch).square()).sum(1)
+    error = (batch["cost"] * missed_stops(curve, batch).square()).sum(1)
     # The exposure models go on to explain about half of the scatter within levels.
     return (error + batch["scatter"] / 2 + ERROR_FLOOR).log()
 
 
 class ResponseRecipe(Recipe):
-    learning_rate = 2e-3
-    weight_decay = 0.1
+    learning_rate = 3e-3
+    weight_decay = 0.15
 
     def __init__(self, reader: ResponseReader, shots: Batch) -> None:
         super().__init__()
         self.reader, self.shots = reader, shots
+
+    def optimizer(self, trained: list[nn.Parameter]) -> Muon:
+        return Muon(trained, self.weight_decay)
 
     def batch(self, rng: np.random.Generator) -> Batch:
         chosen = torch.from_numpy(rng.integers(len(self.shots["stops"]), size=256))
         return {name: values[chosen].float() for name, values in self.shots.items()}
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        response = self.reader(batch["statistics"])
+        curve = self.reader(batch["statistics"])
         # A level without pixels costs nothing, so only smoothness keeps the curve sane there.
-        slopes = response.curve.diff() / level_light(response.curve.device).log2().diff()
+        slopes = curve.diff() / level_light(curve.device).log2().diff()
         return {
-            "error": log_error(response, batch).mean(),
+            "error": log_error(curve, batch).mean(),
             "rough": 0.1 * slopes.diff().square().mean(),
         }
 
@@ -103,9 +120,9 @@ class ResponseRecipe(Recipe):
         """Stops against code: the camera's in white, the reader's in orange."""
         device = self.reader.head.weight.device
         batch = {name: values[:12].float().to(device) for name, values in self.shots.items()}
-        response = self.reader(batch["statistics"])
+        curves = self.reader(batch["statistics"])
         plots = []
-        for curve, missed in zip(response.curve, missed_stops(response, batch), strict=True):
+        for curve, missed in zip(curves, missed_stops(curves, batch), strict=True):
             plot = Image.new("RGB", (256, 200))
             for stops, colour in ((curve - missed, "white"), (curve, "orange")):
                 points = zip(LEVELS, (120 - 40 * stops).tolist(), strict=True)

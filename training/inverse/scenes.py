@@ -1,8 +1,8 @@
 """Scenes to photograph: views of panoramas, re-lit photos, and pages that must stay as they are."""
 
-import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -11,16 +11,26 @@ import torch
 from numpy.random import Generator
 
 from models.colour import srgb_decode
-from models.inverse.statistics import SAMPLE_SIDE
-from training.inverse.cameras import LUMINANCE, Codes, Shot, log_uniform, meter, photograph
+from models.inverse.evidence import GRID
+from training.inverse.cameras import (
+    LUMINANCE,
+    PLAIN,
+    Codes,
+    Shot,
+    log_uniform,
+    meter,
+    photograph,
+    undoing_curve,
+)
+from training.inverse.lights import with_lights
+from training.inverse.pages import flat_picture, with_white_thing
 from training.loop import Batch
 from training.panoramas import Light, Panorama, load_panoramas, random_view
 from training.photos import load_photos
 
-SIDE = SAMPLE_SIDE
+SIDE = 2 * GRID
 
 _DECODE = srgb_decode(torch.arange(256) / 255).numpy()
-_Y, _X = np.mgrid[:SIDE, :SIDE].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -32,22 +42,25 @@ class Scenes:
 
     @classmethod
     def load(cls, panoramas: Path, photos: Path) -> "Scenes":
-        pictures = [photo.permute(1, 2, 0).numpy() for photo in load_photos(photos, 3 * SIDE)]
+        pictures = [photo.permute(1, 2, 0).numpy() for photo in load_photos(photos, 2 * SIDE)]
         return cls(load_panoramas(panoramas, held_out=False), pictures)
 
     def shoot(self, rng: Generator) -> Shot:
         kind = rng.random()
-        if kind < 0.04:
-            return _as_it_is(_page(rng, self._photo(rng)))
-        scene = self._relit_photo(rng) if kind < 0.29 else self._view(rng)
+        if kind < 0.05:
+            return _as_it_is(flat_picture(rng, self._photo(rng)))
+        scene = self._relit_photo(rng) if kind < 0.25 else self._view(rng)
         if rng.random() < 0.5:
             scene = scene * _shading(rng)
         if rng.random() < 0.5:
             scene = _harsher(scene, rng)
         scene, lights = _recolour(scene, rng), rng.random()
-        if lights < 0.3:  # Exposed for the room, whatever becomes of its lights.
-            return photograph(_with_lights(meter(scene, rng) * rng.uniform(0.2, 0.9), rng), rng)
-        return photograph(meter(_with_lights(scene, rng) if lights < 0.35 else scene, rng), rng)
+        lit = partial(with_lights, outside=lambda: self._view(rng), rng=rng)
+        if lights < 0.15:  # Exposed for the room, whatever becomes of its lights.
+            return photograph(lit(meter(scene, rng) * rng.uniform(0.2, 0.9)), rng)
+        if lights > 0.92:
+            return photograph(with_white_thing(meter(scene, rng) * rng.uniform(0.4, 1), rng), rng)
+        return photograph(meter(lit(scene) if lights < 0.3 else scene, rng), rng)
 
     def _view(self, rng: Generator) -> Light:
         panorama = self.panoramas[int(rng.integers(len(self.panoramas)))]
@@ -71,14 +84,20 @@ class Scenes:
         table = (_DECODE + toe) / (1 - shoulder * _DECODE**2)
         codes = self._photo(rng)
         dither = 1 + 0.02 * rng.random(codes.shape, dtype=np.float32)
-        return np.asarray(table.take(codes) * dither, dtype=np.float32)
+        return np.asarray(cv2.LUT(codes, table) * dither, dtype=np.float32)
 
 
 def stack_shots(shots: Sequence[Shot]) -> Batch:
-    """(B, 3, H, W) tensors: the codes, the photo as plainly decoded light, and the truth."""
+    """(B, 3, H, W) tensors: the codes, the plainly decoded photo and the truth; and the curves."""
     codes = np.stack([shot.codes.transpose(2, 0, 1) for shot in shots]).copy()
     truth = np.stack([shot.truth.transpose(2, 0, 1) for shot in shots]).copy()
-    arrays = {"codes": codes, "photo": _DECODE.take(codes), "truth": truth}
+    curves = np.stack([undoing_curve(shot.response) for shot in shots])
+    arrays = {
+        "codes": codes,
+        "photo": _decoded(codes),
+        "truth": truth,
+        "curve": curves,
+    }
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
@@ -98,22 +117,6 @@ def _harsher(scene: Light, rng: Generator) -> Light:
     return np.asarray(scene * gain.clip(max=6)[..., None], dtype=np.float32)
 
 
-def _with_lights(scene: Light, rng: Generator) -> Light:
-    """Add lamps with their glare, or windows."""
-    level = float(scene.mean())
-    for _ in range(rng.integers(1, 3)):
-        x, y = rng.uniform(0, SIDE), rng.uniform(0, 0.7 * SIDE)
-        tint = np.exp2(rng.normal(0.1, 0.4) * np.array([1, 0, -1.3])).astype(np.float32)
-        if rng.random() < 0.75:
-            distance = ((_X - x) ** 2 + (_Y - y) ** 2) / log_uniform(rng, 1, 4) ** 2
-            lamp = log_uniform(rng, 80, 1500) * (1 + distance) ** -rng.uniform(1.5, 3)
-        else:
-            inside = (abs(_X - x) < rng.uniform(2, 11)) & (abs(_Y - y) < rng.uniform(3, 13))
-            lamp = log_uniform(rng, 20, 130) * inside.astype(np.float32)
-        scene = scene + level * lamp[..., None] * tint
-    return scene
-
-
 def _recolour(scene: Light, rng: Generator) -> Light:
     """White balance, other colours, more glare or less: all linear changes of the light."""
     mixing = np.diag(
@@ -130,38 +133,9 @@ def _recolour(scene: Light, rng: Generator) -> Light:
     return np.maximum(mixed, 1e-4 * level, dtype=np.float32)
 
 
-def _page(rng: Generator, photo: Codes) -> Codes:
-    """A document, a screenshot or a product on white, drawn large and scaled down."""
-    side = 256
-
-    def colour() -> list[int]:
-        return np.resize(rng.integers(0, 256, rng.choice([1, 3])), 3).tolist()  # type: ignore[no-any-return]
-
-    dark = rng.random() < 0.15
-    paper = rng.integers(0, 50) if dark else 255 if rng.random() < 0.7 else rng.integers(235, 256)
-    page = np.full((side, side, 3), paper, dtype=np.uint8)
-    if not dark and rng.random() < 0.4:  # A desk or a desktop round the page.
-        top, bottom, left, right = rng.integers(0, 60, 4)
-        sheet = page[top : side - bottom, left : side - right].copy()
-        page[:] = colour() if rng.random() < 0.5 else cv2.resize(photo, (side, side))
-        page[top : side - bottom, left : side - right] = sheet
-    for _ in range(rng.integers(0, 5)):
-        x, y, width, height = (int(v) for v in rng.integers([-60, -20, 10, 4], [220, 240, 260, 60]))
-        cv2.rectangle(page, (x, y, width, height), colour(), int(rng.choice([-1, -1, 1])))
-    if rng.random() < 0.4:
-        x, y, width, height = (int(v) for v in rng.integers([0, 0, 30, 30], [110, 110, 146, 146]))
-        page[y : y + height, x : x + width] = cv2.resize(photo, (width, height))
-    if dark or rng.random() < 0.8:
-        scale, left = log_uniform(rng, 0.15, 0.8), int(rng.integers(2, 70))
-        ink = [255 if dark else int(rng.integers(0, 90))] * 3
-        for y in range(rng.integers(10, 70), rng.integers(130, side), int(40 * scale)):
-            letters = rng.choice(
-                list(string.ascii_letters + 10 * " "), int(rng.uniform(5, 12) / scale)
-            )
-            cv2.putText(page, "".join(letters), (left, y), cv2.FONT_HERSHEY_SIMPLEX, scale, ink)
-    shrink = cv2.INTER_AREA if rng.random() < 0.5 else cv2.INTER_NEAREST
-    return np.asarray(cv2.resize(page, (SIDE, SIDE), interpolation=shrink), dtype=np.uint8)
-
-
 def _as_it_is(codes: Codes) -> Shot:
-    return Shot(codes, _DECODE.take(codes))
+    return Shot(codes, _decoded(codes), PLAIN)
+
+
+def _decoded(codes: Codes) -> Light:
+    return np.asarray(cv2.LUT(codes.ravel(), _DECODE), dtype=np.float32).reshape(codes.shape)
