@@ -2,10 +2,8 @@
 
 import argparse
 import io
-import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -16,9 +14,11 @@ import cv2
 from benchmarks.codecs import DECODERS, ENCODERS
 from benchmarks.peers import Method, installed_peers
 from benchmarks.served import Served, served
+from benchmarks.speed_device import device_table
 from benchmarks.speed_inputs import HDR_INPUTS, PHOTO_INPUTS, make_input
 from benchmarks.speed_service import overhead_and_polls
 from benchmarks.tables import markdown
+from benchmarks.timing import seconds
 from cli.supervisor import python_module
 from imaging.samples import to_float
 from jobs.options import InverseFormat, TonemapFormat, file_ending
@@ -42,19 +42,10 @@ HUGE = 120
 # Below this many megapixels, a job's fixed memory hides that of its pixels.
 LEAST_FOR_MEMORY = 10
 STAGES = ("decode", "model", "encode")
-PARTS = ("main", "formats", "huge", "service", "command")
+PARTS = ("main", "formats", "huge", "service", "command", "device")
 
-input_file = cache(make_input)
-
-
-def seconds(action: Callable[[], object], repeats: int) -> float:
-    """The median of up to `repeats` runs; slow actions get fewer."""
-    times: list[float] = []
-    while len(times) < repeats and sum(times) < repeats:
-        began = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+# From a job's kind, a format and megapixels to a file.
+Inputs = Callable[[str, str, float], bytes]
 
 
 def memory_bytes(service: Served, field: str) -> int:
@@ -62,36 +53,51 @@ def memory_bytes(service: Served, field: str) -> int:
     return 1024 * int(status.split(f"{field}:")[1].split()[0])
 
 
-def job_row(service: Served, idle: int, pair: Pair, megapixels: float, repeats: int) -> list[str]:
-    kind, source, target = pair
-    data = input_file(kind, source, megapixels)
-    Path(f"/proc/{service.worker.pid}/clear_refs").write_text("5")  # resets the peak
-    job = service.http.post(
-        f"/{kind}",
-        content=io.BytesIO(data),
-        params={"format": target},
-        headers={"Prefer": "wait=300"},
-    ).json()
-    peak = (memory_bytes(service, "VmHWM") - idle) / (megapixels * 1e6)
-    total = seconds(lambda: service.convert(kind, data, format=target), repeats)
-    samples = DECODERS[target](service.http.get(job["result"]["url"]).content)
-    codecs = seconds(lambda: (DECODERS[source](data), ENCODERS[target](samples)), repeats)
-    times = (total, codecs, *(job["result"]["seconds"][stage] for stage in STAGES))
-    return [
-        kind,
-        f"{source} → {target}",
-        f"{megapixels:g}",
-        *(f"{x:.2f}" for x in times),
-        f"{peak:.0f}" if megapixels >= LEAST_FOR_MEMORY else "",
-    ]
+class JobTimer:
+    def __init__(self, service: Served, input_file: Inputs, repeats: int) -> None:
+        self.service, self.input_file, self.repeats = service, input_file, repeats
+        self.idle = memory_bytes(service, "VmRSS")
+
+    def table(self, cases: list[tuple[Pair, float]]) -> str:
+        times = ("HTTP", "Bare codecs", "Codecs + main path", *map(str.title, STAGES))
+        header = ("Job", "Formats", "MP", *times, "Peak B/px")
+        return markdown(header, (self._row(*case) for case in cases))
+
+    def _http(self, pair: Pair, megapixels: float) -> float:
+        kind, source, target = pair
+        data = self.input_file(kind, source, megapixels)
+        return seconds(lambda: self.service.convert(kind, data, format=target), self.repeats)
+
+    def _row(self, pair: Pair, megapixels: float) -> list[str]:
+        kind, source, target = pair
+        service, data = self.service, self.input_file(kind, source, megapixels)
+        Path(f"/proc/{service.worker.pid}/clear_refs").write_text("5")  # resets the peak
+        job = service.http.post(
+            f"/{kind}",
+            content=io.BytesIO(data),
+            params={"format": target},
+            headers={"Prefer": "wait=300"},
+        ).json()
+        peak = (memory_bytes(service, "VmHWM") - self.idle) / (megapixels * 1e6)
+        total = self._http(pair, megapixels)
+        samples = DECODERS[target](service.http.get(job["result"]["url"]).content)
+        codecs = seconds(lambda: (DECODERS[source](data), ENCODERS[target](samples)), self.repeats)
+        # Timed again beside each pair, since a shared machine's speed drifts.
+        main = next(main for main in MAIN_PAIRS if main[0] == kind)
+        allowed = "" if pair == main else f"{codecs + self._http(main, megapixels):.2f}"
+        return [
+            kind,
+            f"{source} → {target}",
+            f"{megapixels:g}",
+            f"{total:.2f}",
+            f"{codecs:.2f}",
+            allowed,
+            *(f"{job['result']['seconds'][stage]:.2f}" for stage in STAGES),
+            f"{peak:.0f}" if megapixels >= LEAST_FOR_MEMORY else "",
+        ]
 
 
-def jobs_table(service: Served, idle: int, cases: list[tuple[Pair, float]], repeats: int) -> str:
-    header = ("Job", "Formats", "MP", "HTTP", "Bare codecs", *map(str.title, STAGES), "Peak B/px")
-    return markdown(header, (job_row(service, idle, *case, repeats) for case in cases))
-
-
-def peers_table(sizes: list[float], repeats: int) -> str:
+def peers_table(input_file: Inputs, sizes: list[float], repeats: int) -> str:
     def convert(method: Method, data: bytes) -> None:
         ENCODERS["jpeg"](method(to_float(DECODERS["exr"](data))))
 
@@ -104,7 +110,7 @@ def peers_table(sizes: list[float], repeats: int) -> str:
     return markdown(["exr → jpeg, in process", *(f"{size:g} MP" for size in sizes)], rows)
 
 
-def command_rows(sizes: list[float]) -> Iterator[list[str]]:
+def command_rows(input_file: Inputs, sizes: list[float]) -> Iterator[list[str]]:
     def timed(*arguments: str | Path, repeats: int = 1) -> str:
         command = [*python_module("cli"), *map(str, arguments)]
         run = partial(subprocess.run, command, check=True, capture_output=True)
@@ -126,7 +132,9 @@ def main() -> None:
     parser.add_argument("--sizes", type=float, nargs="+", default=[0.25, 2, 12], help="megapixels")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--scene", default="Peppermill", help="of hdr-scenes, to make inputs from")
     arguments = parser.parse_args()
+    input_file = cache(partial(make_input, arguments.scene))
     sizes, parts, repeats = arguments.sizes, arguments.parts, arguments.repeats
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     show = partial(print, end="\n\n", flush=True)
@@ -138,21 +146,23 @@ def main() -> None:
         "huge": [(pair, float(HUGE)) for pair in (MAIN_PAIRS[0], MAIN_PAIRS[2])],
     }
     with served() as service:
-        idle = memory_bytes(service, "VmRSS")
+        timer = JobTimer(service, input_file, repeats)
         small = input_file("tonemap", "exr", 0.25)
         first, later = (seconds(lambda: service.convert("tonemap", small), n) for n in (1, 5))
         show(
-            f"Ready in {service.seconds_to_ready:.1f} s, with {idle / 1e6:.0f} MB in the worker. "
-            f"The first small job took {first:.2f} s, and later ones {later:.2f} s."
+            f"Ready in {service.seconds_to_ready:.1f} s, with {timer.idle / 1e6:.0f} MB in the "
+            f"worker. The first small job took {first:.2f} s, and later ones {later:.2f} s."
         )
         if "service" in parts:
             show(overhead_and_polls(service, small, input_file("tonemap", "exr", 2)))
         for part in (part for part in parts if part in cases):
-            show(jobs_table(service, idle, cases[part], repeats))
+            show(timer.table(cases[part]))
     if "main" in parts:
-        show(peers_table(sizes, repeats))
+        show(peers_table(input_file, sizes, repeats))
     if "command" in parts:
-        show(markdown(["dodgeburn", "Seconds, start to exit"], command_rows(sizes)))
+        show(markdown(["dodgeburn", "Seconds, start to exit"], command_rows(input_file, sizes)))
+    if "device" in parts:
+        show(device_table(arguments.scene, repeats))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 import pillow_heif
 
-from benchmarks.codecs import DECODERS
+from benchmarks.codecs import DECODERS, encode_exr
 from benchmarks.reference import DATA
 from imaging.picture import Picture
 from imaging.raster import Raster, Samples
 from imaging.reading import read
+from imaging.samples import to_half
 from imaging.writing import write_hdr, write_sdr
 
 HDR_INPUTS = ("exr", "hdr", "pfm", "tiff", "png", "avif", "jxl", "ultrahdr")
@@ -18,14 +19,14 @@ PHOTO_INPUTS = ("jpeg", "png", "webp", "tiff", "avif", "heic")
 
 
 @cache
-def _scene() -> Samples:
-    return read((DATA / "hdr-scenes" / "belgium.exr").read_bytes()).light.array()
+def _scene(name: str) -> Samples:
+    return read((DATA / "hdr-scenes" / f"{name}.exr").read_bytes()).light.array()
 
 
-def mosaic(megapixels: float) -> Raster:
+def mosaic(name: str, megapixels: float) -> Raster:
     """One photograph mirrored out to 4:3. An enlargement would be unfairly easy to compress."""
     height = round((megapixels * 1e6 * 3 / 4) ** 0.5)
-    scene, width = _scene(), height * 4 // 3
+    scene, width = _scene(name), height * 4 // 3
 
     def mirrored(length: int, period: int) -> Samples:
         return np.pad(np.arange(period), (0, length), mode="symmetric")[:length]
@@ -34,9 +35,11 @@ def mosaic(megapixels: float) -> Raster:
     return Raster(width, height, lambda rows: scene[down[rows]].take(across, axis=1))
 
 
-def make_input(kind: str, format: str, megapixels: float) -> bytes:
-    light = mosaic(megapixels)
+def make_input(scene: str, kind: str, format: str, megapixels: float) -> bytes:
+    light = mosaic(scene, megapixels)
     source = Picture(light)
+    if format == "exr":
+        return encode_exr(to_half(light.array()))
     if format == "pfm":
         return f"PF\n{light.width} {light.height}\n-1\n".encode() + light.array()[::-1].tobytes()
     if kind == "tonemap" and format != "ultrahdr":
