@@ -18,12 +18,12 @@ class Muon(torch.optim.AdamW):
         groups: dict[bool, list[Tensor]] = {False: [], True: []}
         for p in parameters:
             groups[p.ndim > 1 and min(len(p), p[0].numel()) >= _NARROWEST].append(p)
-        listed = [{"params": group, "hidden": hidden} for hidden, group in groups.items()]
+        listed = [{"params": group} for group in groups.values()]
         super().__init__(listed, weight_decay=weight_decay, foreach=True)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        hidden = self.param_groups[1]
+        _, hidden = self.param_groups
         for weight in hidden["params"]:
             if weight.grad is None:
                 continue

@@ -14,6 +14,7 @@ from models.inverse.statistics import LEVELS
 GRID = 64
 PLANES = 16
 _BINS = 16
+_REACHES = (1.5, 4, 10)
 SUMMARY = _BINS + 4 + len(LEVELS)
 
 
@@ -41,8 +42,8 @@ class Evidence(NamedTuple):
             4 * (stops[:, ::2] - stops[:, 1:2]),
             2 * clipped,
             2 * white,
-            *_depths(clipped.mean(1, keepdim=True)),
-            *_depths(white)[:1],
+            *(_depth(clipped.mean(1, keepdim=True), reach) for reach in _REACHES),
+            _depth(white, _REACHES[0]),
             brightness / 1.5 + 1,
             height,
             curve[:, -1, None, None, None].expand_as(white),
@@ -55,8 +56,8 @@ class Evidence(NamedTuple):
         return cls(level, clipped, features, summary)
 
 
-def _depths(blown: Tensor) -> list[Tensor]:
-    """How deep each place lies in a blown region, at three reaches."""
+def _depth(blown: Tensor, reach: float) -> Tensor:
+    """How deep each place lies in a blown region, looking about `reach` cells round it."""
     places = torch.arange(GRID, device=blown.device)
-    blurs = [(-((places[:, None] - places) / reach).square()).softmax(1) for reach in (1.5, 4, 10)]
-    return [4 * (blur @ blown @ blur.T).square() for blur in blurs]
+    blur = (-((places[:, None] - places) / reach).square()).softmax(1)
+    return 4 * (blur @ blown @ blur.T).square()
