@@ -1,8 +1,8 @@
 """The API process, as the supervisor starts it."""
 
 from app.server import run_api
-from jobs.logs import configure_logging, exit_if_misconfigured
-from jobs.settings import load_settings
+from runtime.logs import configure_logging, exit_if_misconfigured
+from runtime.settings import load_settings
 
 with exit_if_misconfigured():
     settings = load_settings()

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.problems import problem_response
 from app.service import Current
 from jobs.records import Problem, ProblemError
-from jobs.settings import Settings, is_loopback, variable
+from runtime.settings import Settings, is_loopback, variable
 
 ERRORS = {
     401: "This service needs an API key: send the header Authorization: Bearer KEY.",

@@ -11,9 +11,11 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from jobs.options import file_ending
-from jobs.records import Image, ProblemError, Record
+from jobs.records import ProblemError, Record
 from jobs.store import Store
+from pipeline.kinds import KINDS
+from pipeline.kinds.base import file_ending
+from pipeline.result import Image
 
 CHUNK = 1 << 20
 ONE_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
@@ -25,7 +27,7 @@ def _disposition(record: Record, name: str, image: Image) -> str:
     stem = re.split(r"[/\\]", job.filename or "")[-1].rsplit(".", 1)[0]
     stem = "".join(filter(str.isprintable, stem)).strip(". ")[:100] or job.id
     if name == "result":
-        label, format = "sdr" if job.kind == "tonemap" else "hdr", str(job.options.format)
+        label, format = KINDS[job.kind].result_label, str(job.options.format)
     else:
         label, format = name, image.media_type.removeprefix("image/")
     label = "ultrahdr" if format == "ultrahdr" else label

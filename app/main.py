@@ -11,19 +11,20 @@ from redis import RedisError
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
 
-from app import job_routes, page, status_routes
+from app import page
 from app.access import HostAndOriginGuard
-from app.endings import Endings
 from app.metrics import request_counter
 from app.problems import answer_errors_as_problems
 from app.request_log import RequestLog
+from app.routes import jobs, status
 from app.service import Service
-from app.webhooks import Courier
+from app.waiting import JobWaiter
+from app.webhooks import WebhookSender
 from jobs.ledger import Ledger
-from jobs.logs import fields
-from jobs.settings import Settings
-from jobs.store import open_store
+from jobs.stores import open_store
 from jobs.upkeep import Upkeep
+from runtime.logs import fields
+from runtime.settings import Settings
 
 log = logging.getLogger("dodgeburn.api")
 
@@ -55,12 +56,12 @@ async def _chores(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     upkeep = Upkeep(service.ledger, service.store)
     chores = [
-        service.endings.listen(),
+        service.waiter.listen(),
         _repeat(upkeep.recover_jobs, upkeep.recovery_interval),
         _repeat(upkeep.sweep_files, upkeep.sweep_interval),
     ]
     if service.settings.webhook_hosts:
-        chores.append(Courier(service.ledger).run())
+        chores.append(WebhookSender(service.ledger).run())
     tasks = [asyncio.create_task(chore) for chore in chores]
     yield
     for task in tasks:
@@ -70,7 +71,7 @@ async def _chores(app: FastAPI) -> AsyncIterator[None]:
 
 def create_app(settings: Settings) -> FastAPI:
     ledger = Ledger(settings)
-    service = Service(settings, ledger, open_store(settings), Endings(ledger), request_counter())
+    service = Service(settings, ledger, open_store(settings), JobWaiter(ledger), request_counter())
     app = FastAPI(
         title="Dodgeburn",
         summary="HDR images to pictures for ordinary screens, and ordinary photos to HDR.",
@@ -81,7 +82,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    for router in (job_routes.router, status_routes.router, status_routes.keyed, page.router):
+    for router in (jobs.router, status.router, status.keyed, page.router):
         app.include_router(router)
     answer_errors_as_problems(app)
     # The last added is the outermost.

@@ -16,8 +16,8 @@ from prometheus_client.utils import floatToGoString
 
 from app.service import Service
 from jobs.presence import warm_workers
-from jobs.queues import MODELS
 from jobs.statistics import BUCKETS, Totals, read_totals
+from pipeline.catalogue import MODELS
 
 COUNTERS = {
     "jobs": ("dodgeburn_jobs", "Jobs that have ended.", ["kind", "status"]),

@@ -5,18 +5,13 @@ from typing import Any
 from fastapi import Response
 
 from app.problems import documented
-from app.submission import FILE_FIELDS
-from jobs.options import OPTIONS, Kind
 from jobs.records import Job
+from pipeline.kinds import Kind
 
 Schema = dict[str, Any]
 
 BINARY = {"type": "string", "format": "binary"}
 IMAGE = {"image/*": {"schema": BINARY}}
-FILES = {
-    "file": "The image. Its bytes tell its format.",
-    "nir": "A near-infrared image of the same view, to fuse with it.",
-}
 WEBHOOK = {
     "type": "string",
     "format": "uri",
@@ -55,7 +50,7 @@ IDEMPOTENCY_KEY = _header(
 
 
 def _option_schemas(kind: Kind) -> dict[str, Schema]:
-    schemas = OPTIONS[kind].model_json_schema()["properties"]
+    schemas = kind.options.model_json_schema()["properties"]
     for schema in schemas.values():
         if "anyOf" in schema:  # in a query, null is spelled by leaving the option out
             schema |= schema.pop("anyOf")[0]
@@ -65,7 +60,7 @@ def _option_schemas(kind: Kind) -> dict[str, Schema]:
 
 def submission(kind: Kind) -> Schema:
     options = _option_schemas(kind)
-    files = {name: {**BINARY, "description": FILES[name]} for name in FILE_FIELDS[kind]}
+    files = {x.name: {**BINARY, "description": x.description} for x in kind.file_fields.values()}
     form = {
         "type": "object",
         "properties": files | options,

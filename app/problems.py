@@ -10,9 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from imaging.errors import ImageError
-from jobs.logs import fields
 from jobs.records import Problem, ProblemError, image_problem
 from jobs.store import storage_problem
+from runtime.logs import fields
 
 log = logging.getLogger("dodgeburn.api")
 

@@ -9,8 +9,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.problems import problem_response
-from jobs.logs import fields
 from jobs.records import Problem, new_id
+from runtime.logs import fields
 
 log = logging.getLogger("dodgeburn.api")
 

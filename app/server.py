@@ -7,20 +7,20 @@ import socket
 
 import uvicorn
 
-from app.endings import Endings
 from app.main import create_app
-from jobs.settings import Settings, SetupError
+from app.waiting import JobWaiter
+from runtime.settings import Settings, SetupError
 
 log = logging.getLogger("dodgeburn.api")
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, endings: Endings) -> None:
+    def __init__(self, config: uvicorn.Config, waiter: JobWaiter) -> None:
         super().__init__(config)
-        self._endings = endings
+        self._waiter = waiter
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._endings.release()  # or each long poll would hold up the exit
+        self._waiter.release()  # or each long poll would hold up the exit
         await super().shutdown(sockets)
 
 
@@ -47,7 +47,7 @@ def run_api(settings: Settings) -> None:
     )
     gc.freeze()  # a full collection over everything imported would stall all requests
     log.info(f"Dodgeburn is listening on http://{f'[{host}]' if ipv6 else host}:{port}")
-    server = _Server(config, app.state.service.endings)
+    server = _Server(config, app.state.service.waiter)
     # uvicorn raises the signal again once it has drained, and that should not count as a failure.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 from prometheus_client import Counter
 
-from app.endings import Endings
+from app.waiting import JobWaiter
 from jobs.ledger import Ledger
-from jobs.settings import Settings
 from jobs.store import Store
+from runtime.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Service:
     settings: Settings
     ledger: Ledger
     store: Store
-    endings: Endings
+    waiter: JobWaiter
     requests: Counter
 
 

@@ -9,19 +9,13 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from app.service import Service
-from app.uploads import Form, Receiver, declared_size
+from app.uploads import Form, Receiver, declared_size, digest
 from app.webhooks import require_allowed
-from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
-from imaging.reading import probe
-from jobs.options import OPTIONS, Kind, Options, TonemapOptions
 from jobs.presence import warm_workers
-from jobs.records import Job, ProblemError, Record, new_id, now
-from jobs.settings import variable
-
-FILE_FIELDS: dict[Kind, tuple[str, ...]] = {
-    "tonemap": ("file", "nir"),
-    "inverse-tonemap": ("file",),
-}
+from jobs.records import Job, ProblemError, Record, StoredInput, new_id, now
+from pipeline.admission import admit
+from pipeline.catalogue import MODELS
+from pipeline.kinds import Kind, Options
 
 
 def parse_options(kind: Kind, pairs: Iterable[tuple[str, str]]) -> tuple[Options, str | None]:
@@ -32,11 +26,11 @@ def parse_options(kind: Kind, pairs: Iterable[tuple[str, str]]) -> tuple[Options
             raise ProblemError(422, f"The option {name!r} is given twice, with different values.")
     webhook = values.pop("webhook", None)
     try:
-        return OPTIONS[kind].model_validate(values), webhook
+        return kind.parse(values), webhook
     except ValidationError as error:
-        known = ", ".join([*OPTIONS[kind].model_fields, "webhook"])
+        known = ", ".join([*kind.options.model_fields, "webhook"])
         faults = [
-            f"There is no option {fault['loc'][0]!r}; /{kind} takes {known}."
+            f"There is no option {fault['loc'][0]!r}; /{kind.name} takes {known}."
             if fault["type"] == "extra_forbidden"
             else f"{fault['loc'][0]}={fault['input']!r}: {fault['msg']}."
             for fault in error.errors()
@@ -59,7 +53,7 @@ class Submission:
         query = request.query_params.multi_items()
         size = declared_size(request, service.settings)
         await run_in_threadpool(self._admit, query, size)
-        with Receiver(service.store, service.settings, FILE_FIELDS[self._kind]) as receiver:
+        with Receiver(service.store, service.settings, self._kind.file_fields) as receiver:
             form = await receiver.receive(request)
             return await run_in_threadpool(self._queue, form, [*query, *form.values()])
 
@@ -76,51 +70,29 @@ class Submission:
         options, webhook = parse_options(self._kind, pairs)
         if webhook is not None:
             require_allowed(webhook, self._service.settings)
-        # Jobs for the bundled models wait for their worker; one for sd15 may never come.
-        if isinstance(options, TonemapOptions) and options.model == "sd15" and not self._is_replay:
+        model = options.worker_model
+        if (advice := MODELS[model].how_to_serve) and not self._is_replay:
             workers = warm_workers(self._service.ledger.redis)
-            if all(worker.model != "sd15" for worker in workers):
-                raise ProblemError(
-                    422,
-                    "No worker holds the model sd15. Convert the checkpoint with `dodgeburn "
-                    f"import-checkpoint FILE`, set {variable('sd15_source')} to its folder or hub "
-                    "id, and start `dodgeburn worker --model sd15`.",
-                )
+            if all(worker.model != model for worker in workers):
+                raise ProblemError(422, f"No worker holds the model {model}. {advice}")
         return options, webhook
-
-    def _check_images(self, form: Form) -> None:
-        if "file" not in form.files:
-            raise ProblemError(422, "The form has no field 'file' with the image.")
-        limit = self._service.settings.max_pixels
-        for field, upload in form.files.items():
-            upload.draft.seek(0)
-            try:
-                header = probe(upload.draft)
-                if header.pixels > limit:
-                    raise TooManyPixelsError(header.pixels, limit)
-            except ImageError as error:
-                if field != "file":
-                    error.args = (f"{field}: {error}",)
-                raise
-            if header.hdr and self._kind == "inverse-tonemap":
-                raise AlreadyHdrError
 
     def _queue(self, form: Form, pairs: list[tuple[str, str]]) -> Record:
         options, webhook = self._options(pairs)
-        self._check_images(form)
-        filename = form.files["file"].filename
+        filename = form.image().filename
+        admit(form.files, options, self._service.settings.max_pixels)
         record = Record(
             job=Job(
-                id=new_id(), kind=self._kind, options=options, filename=filename, created_at=now()
+                id=new_id(), kind=options.kind, options=options, filename=filename, created_at=now()
             ),
             owner=self._owner,
             request_id=self._request.state.id,
-            inputs=list(form.files),
+            inputs=[StoredInput(field=x.field, filename=x.filename) for x in form.files],
             webhook=webhook,
             idempotency_key=self._key,
         )
         if self._key:
-            digests = {field: upload.digest() for field, upload in form.files.items()}
+            digests = {upload.field: digest(upload) for upload in form.files}
             payload = json.dumps([options.model_dump(), webhook, digests], sort_keys=True)
             record.fingerprint = hashlib.sha256(payload.encode()).hexdigest()
         accepted = self._keep(record, form)
@@ -132,8 +104,8 @@ class Submission:
 
     def _keep(self, record: Record, form: Form) -> Record:
         store = self._service.store
-        for field, upload in form.files.items():
-            store.keep(upload.draft, record.input_file(field))
+        for upload, name in zip(form.files, record.input_files, strict=True):
+            store.keep(upload.file, name)
         # If Redis fails here the job may be queued all the same, so the sweep gets its files.
         try:
             accepted = self._service.ledger.submit(record)

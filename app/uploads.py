@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +15,10 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
 
 from jobs.records import ProblemError
-from jobs.settings import MEGA, Settings, variable
 from jobs.store import Store
+from pipeline.admission import OpenFile
+from pipeline.kinds.base import IMAGE, FileField
+from runtime.settings import MEGA, Settings, variable
 
 BATCH = 1 << 20  # bytes gathered for each trip to a thread
 LEAST_PROGRESS = 16 << 10  # bytes that must arrive in each upload_timeout, so a trickle stalls too
@@ -27,20 +29,21 @@ FORM_ALLOWANCE = 64 << 10  # what a form may add to its files
 Write = Callable[[bytes | memoryview], None]
 
 
-@dataclass
-class Upload:
-    draft: BinaryIO
-    filename: str | None
-
-    def digest(self) -> str:
-        self.draft.seek(0)
-        return hashlib.file_digest(cast(BufferedRandom, self.draft), "sha256").hexdigest()
+def digest(upload: OpenFile) -> str:
+    upload.file.seek(0)
+    return hashlib.file_digest(cast(BufferedRandom, upload.file), "sha256").hexdigest()
 
 
 @dataclass
 class Form:
-    files: dict[str, Upload] = field(default_factory=dict)
+    files: list[OpenFile] = field(default_factory=list)
     texts: dict[str, bytearray] = field(default_factory=dict)
+
+    def image(self) -> OpenFile:
+        for upload in self.files:
+            if upload.field == IMAGE.name:
+                return upload
+        raise ProblemError(422, f"The form has no field {IMAGE.name!r} with the image.")
 
     def values(self) -> list[tuple[str, str]]:
         return [(name, _text(value)) for name, value in self.texts.items()]
@@ -68,7 +71,9 @@ def declared_size(request: Request, settings: Settings) -> int:
 class Receiver(ExitStack):
     """Holds the drafts of one request; those not kept are gone when it closes."""
 
-    def __init__(self, store: Store, settings: Settings, file_fields: Collection[str]) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, file_fields: Mapping[str, FileField]
+    ) -> None:
         super().__init__()
         self._store = store
         self._settings = settings
@@ -81,7 +86,7 @@ class Receiver(ExitStack):
         batches = _batches(request, self._settings)
         if media_type.lower() != b"multipart/form-data":
             _, disposition = parse_options_header(request.headers.get("content-disposition"))
-            write = self.begin_part("file", disposition.get(b"filename"))
+            write = self.begin_part(IMAGE.name, disposition.get(b"filename"))
             async for batch in batches:
                 await run_in_threadpool(write, batch)
             return self.form
@@ -98,11 +103,16 @@ class Receiver(ExitStack):
         return self.form
 
     def begin_part(self, name: str, filename: bytes | None) -> Write:
-        if name in self.form.files or name in self.form.texts:
+        if name in self.form.texts:
             raise ProblemError(422, f"The field {name!r} is given twice.")
         if name in self._file_fields:
+            given = _text(filename)[:255] if filename else None
+            most = self._file_fields[name].most
+            if sum(upload.field == name for upload in self.form.files) == most:
+                times = "twice" if most == 1 else f"over {most} times: {given!r} is one too many"
+                raise ProblemError(422, f"The field {name!r} is given {times}.")
             draft = self.enter_context(self._store.draft())
-            self.form.files[name] = Upload(draft, _text(filename)[:255] if filename else None)
+            self.form.files.append(OpenFile(draft, name, given))
             return partial(self._write_file, draft)
         if filename is not None:
             known = " and ".join(map(repr, self._file_fields))

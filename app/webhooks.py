@@ -20,9 +20,9 @@ from redis.client import Pipeline
 from starlette.concurrency import run_in_threadpool
 
 from jobs.ledger import WEBHOOKS, Ledger
-from jobs.logs import fields
 from jobs.records import Job, ProblemError
-from jobs.settings import Settings, variable
+from runtime.logs import fields
+from runtime.settings import Settings, variable
 
 log = logging.getLogger("dodgeburn.webhooks")
 
@@ -65,7 +65,7 @@ def signed_message(job: Job, key: bytes) -> tuple[bytes, dict[str, str]]:
     }
 
 
-class Courier:
+class WebhookSender:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._settings = ledger.settings

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import httpx
 
-from jobs.settings import PREFIX
+from runtime.settings import PREFIX
 
 
 def free_port() -> int:

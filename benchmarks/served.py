@@ -13,7 +13,7 @@ import httpx
 import psutil
 
 from benchmarks.processes import environment_without_settings, free_port, stop, wait_for
-from cli.supervisor import python_module
+from runtime.supervisor import python_module
 
 
 @dataclass(frozen=True)

@@ -10,60 +10,62 @@ from typing import Any
 
 import click
 
-from cli.engine import Engine, FileError, Progress
+from cli.engine import Engine, FileError, Progress, Source
 from cli.flags import given, options_from
 from cli.plan import Task, make_plan
-from jobs.options import InverseOptions, Kind, Options
+from pipeline.kinds import KINDS, KindName, Options
+from pipeline.kinds.base import IMAGE
 
 TICKS = 100  # of the progress bar, to a file
-EXPOSURES = ("darker", "brighter")
 
 
 def convert(
-    kind: Kind,
+    name: KindName,
     inputs: Sequence[str],
     output: str,
     force: bool,
     server: str | None,
-    nir: Path | None = None,
     **flags: Any,
 ) -> None:
-    flags = given(flags)
+    kind, flags = KINDS[name], given(flags)
+    extras = [Source(x.name, flags.pop(x.name)) for x in kind.extra_inputs if x.name in flags]
     plan = make_plan(kind, inputs, output, flags.get("format"))
     options = options_from(kind, flags | {"format": plan.format})
-    if nir and len(plan.tasks) > 1:
-        raise click.UsageError("--nir belongs to one image, and IN names several.")
-    batch = Batch(plan.tasks, options, force, nir)
+    if extras and len(plan.tasks) > 1:
+        raise click.UsageError(f"--{extras[0].field} belongs to one image, and IN names several.")
+    batch = Batch(plan.tasks, options, force, extras)
     batch.failures += [(argument, "Found no such image.") for argument in plan.unmatched]
     try:
-        batch.run(_engine(server, options, nir))
+        batch.run(_engine(server, options))
     finally:
         batch.report()
     if batch.failures:
         sys.exit(1)
 
 
-def _engine(server: str | None, options: Options, nir: Path | None) -> Engine:
+def _engine(server: str | None, options: Options) -> Engine:
     if server is None:
         from cli.local import LocalEngine
 
-        return LocalEngine(options, nir)
+        return LocalEngine(options)
     from cli.remote import RemoteEngine
 
-    return click.get_current_context().with_resource(closing(RemoteEngine(server, options, nir)))
+    return click.get_current_context().with_resource(closing(RemoteEngine(server, options)))
 
 
 class Batch:
-    def __init__(self, tasks: list[Task], options: Options, force: bool, nir: Path | None) -> None:
+    def __init__(
+        self, tasks: list[Task], options: Options, force: bool, extras: list[Source]
+    ) -> None:
         self.tasks = tasks
         self.force = force
-        self.exposures = EXPOSURES if isinstance(options, InverseOptions) and options.stack else ()
+        self.exposures = options.extra_files
+        self.extras = extras
         self.done: list[Task] = []
         self.failures: list[tuple[object, str]] = []
         # By inode, which sees through links and disks that ignore case.
         self._protected = {_inode(task.source): "is an input" for task in tasks}
-        if nir:
-            self._protected[_inode(nir)] = "is an input"
+        self._protected |= {_inode(extra.path): "is an input" for extra in extras}
 
     def run(self, engine: Engine) -> None:
         names = {index: printable(task.source.name) for index, task in enumerate(self.tasks)}
@@ -100,10 +102,10 @@ class Batch:
     def _convert(self, task: Task, engine: Engine, on_progress: Progress) -> None:
         for path in (task.target, *map(task.exposure_target, self.exposures)):
             self._require_free(path)
-        converted = engine.convert(task.source, on_progress)
-        self._write(task.target, converted.image, task)
-        for name, data in converted.stack.items():
-            self._write(task.exposure_target(name), data, task)
+        result = engine.convert([Source(IMAGE.name, task.source), *self.extras], on_progress)
+        self._write(task.target, result.data, task)
+        for exposure in result.stack:
+            self._write(task.exposure_target(exposure.name), exposure.data, task)
         self.done.append(task)
 
     def _require_free(self, path: Path) -> None:

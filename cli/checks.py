@@ -8,21 +8,18 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Literal, NamedTuple
 
-import numpy as np
 import torch
 from redis import Redis, RedisError
 
-from cli.plan import formats_of
-from cli.private_redis import find_server, install_command
-from imaging.picture import Picture
-from imaging.raster import Raster, thread_count
+from cli.flags import options_from
+from imaging.raster import thread_count
 from imaging.reading import read
-from imaging.writing import write_sdr
-from jobs.options import OPTIONS, Kind
-from jobs.settings import Settings, SetupError, load_settings, variable
 from models.device import best_device
 from models.errors import WeightsError
-from worker.pipeline import Pipeline
+from pipeline.core import Pipeline, sample_photo
+from pipeline.kinds import KINDS, Kind
+from runtime.private_redis import find_server, install_command
+from runtime.settings import Settings, SetupError, load_settings, variable
 
 EXTRAS = {"heif": "pillow_heif", "raw": "rawpy"}
 
@@ -48,7 +45,7 @@ def run_checks() -> Iterator[Finding]:
     else:
         held = ", ".join(f"{name} {digest}" for name, digest in pipeline.versions.items())
         yield Finding("ok", "weights", held)
-        for kind in OPTIONS:
+        for kind in KINDS.values():
             yield from _formats(pipeline, kind)
     for extra, module in EXTRAS.items():
         yield _extra(extra, module)
@@ -80,17 +77,15 @@ def _redis(settings: Settings) -> Finding:
 
 def _formats(pipeline: Pipeline, kind: Kind) -> Iterator[Finding]:
     """Run the job on a small picture in each format, and read each result back."""
-    light = Raster.of(np.linspace(0, 1, 48 * 64 * 3).reshape(48, 64, 3))
-    photo = write_sdr(light, "png", Picture(light)).data
     working = []
-    for format in formats_of(kind):
+    for format in kind.formats:
         try:
-            read(pipeline.run(photo, OPTIONS[kind].model_validate({"format": format})).image.data)
+            read(pipeline.run(sample_photo(), options_from(kind, {"format": format})).data)
             working.append(format)
         except Exception as error:  # a broken codec may raise anything
-            yield Finding("FAIL", kind, f"cannot write and read {format}: {error}")
+            yield Finding("FAIL", kind.name, f"cannot write and read {format}: {error}")
     if working:
-        yield Finding("ok", kind, f"writes and reads {', '.join(working)}")
+        yield Finding("ok", kind.name, f"writes and reads {', '.join(working)}")
 
 
 def _extra(extra: str, module: str) -> Finding:

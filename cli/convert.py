@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -17,8 +16,9 @@ class JobCommand(click.Command):
     @cached_property
     def job_flags(self) -> list[click.Parameter]:
         from cli.flags import flags_of
+        from pipeline.kinds import KINDS, KindName
 
-        return flags_of(str(self.name))
+        return flags_of(KINDS[cast(KindName, self.name)])
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         common = super().get_params(ctx)
@@ -45,11 +45,6 @@ def job_command(function: Callable[..., None]) -> click.Command:
 
 
 @job_command
-@click.option(
-    "--nir",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A near-infrared image, aligned with IN, to fuse with it.",
-)
 def tonemap(**arguments: Any) -> None:
     """Turn HDR images into pictures for ordinary screens.
 

@@ -4,8 +4,6 @@ import sys
 
 import click
 
-from cli.engine import needing_worker_extra
-
 
 @click.command()
 def doctor() -> None:
@@ -13,8 +11,7 @@ def doctor() -> None:
 
     Exits with 1 if something that is needed does not work.
     """
-    with needing_worker_extra():
-        from cli.checks import run_checks
+    from cli.checks import run_checks
 
     styles = {"ok": "green", "note": "yellow", "FAIL": "red"}
     healthy = True

@@ -1,11 +1,10 @@
 """What a batch asks of whatever does its work: this process, or a service."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import click
+from pipeline.result import Result
 
 Progress = Callable[[float], None]
 
@@ -14,18 +13,10 @@ class FileError(Exception):
     """One file cannot be converted, and the batch goes on. A ClickException ends it."""
 
 
-@contextmanager
-def needing_worker_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise click.ClickException(f"This needs the extra dodgeburn[worker]: {error}.") from error
-
-
-class Converted(NamedTuple):
-    image: bytes
-    stack: dict[str, bytes]
+class Source(NamedTuple):
+    field: str
+    path: Path
 
 
 class Engine(Protocol):
-    def convert(self, source: Path, on_progress: Progress) -> Converted: ...
+    def convert(self, sources: Sequence[Source], on_progress: Progress) -> Result: ...

@@ -1,17 +1,22 @@
 """Command-line flags, made from the definitions of the HTTP options and checked by them."""
 
+from pathlib import Path
 from typing import Any, cast
 
 import click
 from click.core import ParameterSource
 from pydantic import ValidationError
 
-from jobs.options import OPTIONS, Kind, Options
+from pipeline.kinds import Kind, Options
 
 
-def flags_of(kind: str) -> list[click.Parameter]:
-    fields = OPTIONS[cast(Kind, kind)].model_json_schema()["properties"]
-    return [_flag(name, field) for name, field in fields.items()]
+def flags_of(kind: Kind) -> list[click.Parameter]:
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    inputs = [
+        click.Option([_spelled(x.name)], type=file, help=x.description) for x in kind.extra_inputs
+    ]
+    fields = kind.options.model_json_schema()["properties"]
+    return [*inputs, *(_flag(name, field) for name, field in fields.items())]
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -22,7 +27,7 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def options_from(kind: Kind, values: dict[str, Any]) -> Options:
     try:
-        return OPTIONS[kind].model_validate(values)
+        return cast(Options, kind.parse(values))
     except ValidationError as error:
         fault = error.errors()[0]
         raise click.BadParameter(fault["msg"], param_hint=_spelled(str(fault["loc"][0]))) from None

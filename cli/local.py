@@ -1,30 +1,30 @@
 """Conversion in this process, with no server and no Redis."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from cli.engine import Converted, FileError, Progress, needing_worker_extra
-from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
-from imaging.reading import probe
-from jobs.options import Options, TonemapOptions
-from jobs.settings import SetupError, load_settings
+from cli.engine import FileError, Progress, Source
+from imaging.errors import ImageError
 from models.errors import WeightsError
-from worker.memory import loading_for_life
+from pipeline.admission import OpenFile, admit
+from pipeline.inputs import InputFile
+from pipeline.kinds import Options
+from pipeline.result import Result
+from runtime.memory import loading_for_life
+from runtime.settings import SetupError, load_settings
 
 if TYPE_CHECKING:
-    from worker.pipeline import Pipeline
+    from pipeline.core import Pipeline
 
 
 class LocalEngine:
-    def __init__(self, options: Options, nir: Path | None) -> None:
+    def __init__(self, options: Options) -> None:
         self.options = options
-        self.nir = nir
         try:
             self.settings = load_settings()
         except SetupError as error:
@@ -33,37 +33,27 @@ class LocalEngine:
     @cached_property
     def pipeline(self) -> "Pipeline":
         """Loaded once, and only when a file is worth it: importing torch takes seconds."""
-        with needing_worker_extra(), loading_for_life():
-            from worker.pipeline import Pipeline
+        with loading_for_life():
+            from pipeline.core import Pipeline
 
-        model = self.options.model if isinstance(self.options, TonemapOptions) else "compact"
+        model = self.options.worker_model
         try:
             return Pipeline.load(model, self.settings.sd15_source, exact=self.settings.sd15_exact)
         except WeightsError as error:
             raise click.ClickException(str(error)) from error
 
-    def convert(self, source: Path, on_progress: Progress) -> Converted:
-        with _failing_this_file():
-            self._check_header(source)
+    def convert(self, sources: Sequence[Source], on_progress: Progress) -> Result:
+        limit = self.settings.max_pixels
+        with _failing_this_file(), ExitStack() as opened:
+            files = [
+                OpenFile(opened.enter_context(x.open("rb")), field, x.name) for field, x in sources
+            ]
+            admit(files, self.options, limit)
         pipeline = self.pipeline
         # OpenEXR prints a warning of its own before the error that gets listed.
         with _failing_this_file(), redirect_stdout(io.StringIO()):
-            outcome = pipeline.run(
-                source.read_bytes(),
-                self.options,
-                nir=self.nir.read_bytes() if self.nir else None,
-                max_pixels=self.settings.max_pixels,
-                on_progress=on_progress,
-            )
-        return Converted(outcome.image.data, {x.name: x.image.data for x in outcome.stack})
-
-    def _check_header(self, source: Path) -> None:
-        with source.open("rb") as file:
-            header = probe(file)
-        if header.pixels > self.settings.max_pixels:
-            raise TooManyPixelsError(header.pixels, self.settings.max_pixels)
-        if header.hdr and self.options.kind == "inverse-tonemap":
-            raise AlreadyHdrError
+            inputs = [InputFile(path.read_bytes(), field, path.name) for field, path in sources]
+            return pipeline.run(inputs, self.options, max_pixels=limit, on_progress=on_progress)
 
 
 @contextmanager

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 import click
 
-from jobs.options import OPTIONS, Kind, file_ending
+from pipeline.kinds import Kind
+from pipeline.kinds.base import file_ending
 
 # Only for choosing among a folder's files: a file's bytes tell its format.
 IMAGE_ENDINGS = {
@@ -46,7 +46,7 @@ def make_plan(kind: Kind, inputs: Sequence[str], output: str, format: str | None
     files = list({os.path.realpath(f.source): f for each in found.values() for f in each}.values())
 
     if out.is_dir() or output.endswith(os.sep) or not out.suffix:
-        format = format or formats_of(kind)[0]
+        format = format or kind.formats[0]
         return Plan(format, _into_folder(files, out, _ending(format)), unmatched)
     if len(files) > 1:
         raise click.UsageError(
@@ -57,22 +57,17 @@ def make_plan(kind: Kind, inputs: Sequence[str], output: str, format: str | None
     return Plan(_format_of(kind, out, format), tasks, unmatched)
 
 
-def formats_of(kind: Kind) -> tuple[str, ...]:
-    """The default comes first."""
-    return get_args(OPTIONS[kind].model_fields["format"].annotation)
-
-
 def _ending(format: str) -> str:
     return f".{file_ending(format)}"
 
 
 def _format_of(kind: Kind, out: Path, asked: str | None) -> str:
     ending = _SYNONYMS.get(out.suffix.lower(), out.suffix.lower())
-    fitting = [format for format in formats_of(kind) if _ending(format) == ending]
+    fitting = [format for format in kind.formats if _ending(format) == ending]
     if not fitting:
-        known = ", ".join(dict.fromkeys(_ending(format) for format in formats_of(kind)))
+        known = ", ".join(dict.fromkeys(_ending(format) for format in kind.formats))
         raise click.UsageError(
-            f"{kind} writes no {out.suffix} files. End OUT in one of {known}, "
+            f"{kind.name} writes no {out.suffix} files. End OUT in one of {known}, "
             f"or in {os.sep} for a folder."
         )
     if asked and asked not in fitting:

@@ -2,17 +2,18 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 import click
 import httpx
 from pydantic import ValidationError
 
-from cli.engine import Converted, FileError, Progress
-from jobs.options import Options
+from cli.engine import FileError, Progress, Source
 from jobs.records import Job, Problem
+from pipeline.kinds import Options
+from pipeline.result import Result
 
 KEY_VARIABLE = "DODGEBURN_API_KEY"
 # A poll returns as soon as the job ends, so this only paces the progress bar.
@@ -21,10 +22,9 @@ ABOUT_THE_FILE = {400, 408, 410, 413, 415, 422}
 
 
 class RemoteEngine:
-    def __init__(self, url: str, options: Options, nir: Path | None) -> None:
+    def __init__(self, url: str, options: Options) -> None:
         self.url = url
         self.options = options
-        self.nir = nir
         key = os.environ.get(KEY_VARIABLE, "").strip()
         headers = {b"Authorization": b"Bearer " + os.fsencode(key)} if key else {}
         try:
@@ -35,29 +35,28 @@ class RemoteEngine:
     def close(self) -> None:
         self.http.close()
 
-    def convert(self, source: Path, on_progress: Progress) -> Converted:
-        job = self._submit(source)
+    def convert(self, sources: Sequence[Source], on_progress: Progress) -> Result:
+        job = self._submit(sources)
         try:
             while not job.ended:
                 on_progress(job.progress)
                 job = self._job(self._request("GET", job.url, headers=POLL))
             if job.result is None:
                 raise FileError(job.error.detail if job.error else "The job was canceled.")
-            stack = {x.name: self._request("GET", x.url).content for x in job.result.stack}
-            return Converted(self._request("GET", job.result.url).content, stack)
+            for file in job.result.files.values():
+                file.data = self._request("GET", file.url).content
+            return job.result
         finally:
             # Cancels the job after Ctrl-C, and otherwise frees its files. They expire anyway.
             with suppress(httpx.HTTPError):
                 self.http.delete(job.url, timeout=5)
 
-    def _submit(self, source: Path) -> Job:
-        paths = {"file": source, "nir": self.nir}
+    def _submit(self, sources: Sequence[Source]) -> Job:
         with ExitStack() as opened:
-            files = {
-                field: (click.format_filename(path.name), opened.enter_context(path.open("rb")))
-                for field, path in paths.items()
-                if path
-            }
+            files = [
+                (field, (click.format_filename(path.name), opened.enter_context(path.open("rb"))))
+                for field, path in sources
+            ]
             query = self.options.model_dump(exclude_unset=True)
             return self._job(self._request("POST", self.options.kind, params=query, files=files))
 

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from pipeline.catalogue import DEFAULT_MODEL, MODELS, ModelName
+
 if TYPE_CHECKING:
-    from jobs.settings import Settings
+    from runtime.settings import Settings
 
 host_option = click.option(
     "--host", help="Address to listen on; beyond loopback it needs API keys.  [default: 127.0.0.1]"
@@ -25,8 +27,8 @@ data_dir_option = click.option(
 @contextmanager
 def _configured(flags: dict[str, object]) -> Iterator["Settings"]:
     """Flags become DODGEBURN_* variables, which is how child processes learn of them."""
-    from jobs.logs import configure_logging
-    from jobs.settings import SetupError, load_settings, variable
+    from runtime.logs import configure_logging
+    from runtime.settings import SetupError, load_settings, variable
 
     os.environ |= {variable(name): str(value) for name, value in flags.items() if value is not None}
     try:
@@ -44,10 +46,10 @@ def _configured(flags: dict[str, object]) -> Iterator["Settings"]:
 def serve(**flags: object) -> None:
     """Run the API, a worker and a private Redis."""
     from cli.serving import run_service
-    from cli.supervisor import python_module
+    from runtime.supervisor import python_module
 
     with _configured(flags) as settings:
-        sys.exit(run_service(settings, python_module("worker", "compact")))
+        sys.exit(run_service(settings, python_module("worker", DEFAULT_MODEL)))
 
 
 @click.command()
@@ -65,8 +67,8 @@ def api(**flags: object) -> None:
 @click.command()
 @click.option(
     "--model",
-    type=click.Choice(["compact", "sd15"]),
-    default="compact",
+    type=click.Choice(list(MODELS)),
+    default=DEFAULT_MODEL,
     show_default=True,
     help="The bundled models, or the paper's.",
 )
@@ -76,18 +78,15 @@ def api(**flags: object) -> None:
     help="For sd15: the folder that import-checkpoint made, or its hub id.",
 )
 @data_dir_option
-def worker(model: str, **flags: object) -> None:
+def worker(model: ModelName, **flags: object) -> None:
     """Run one worker, on DODGEBURN_REDIS_URL.
 
     Without that setting it joins the `serve` that uses the same data folder.
     """
     from cli.serving import run_worker
-    from cli.supervisor import python_module
+    from runtime.supervisor import python_module
 
     with _configured(flags) as settings:
-        if model == "sd15" and not settings.sd15_source:
-            raise click.UsageError(
-                "sd15 needs --source or DODGEBURN_SD15_SOURCE: the folder that "
-                "`dodgeburn import-checkpoint` made, or its hub id."
-            )
+        if (advice := MODELS[model].how_to_serve) and not settings.sd15_source:
+            raise click.UsageError(f"{model} needs --source or DODGEBURN_SD15_SOURCE. {advice}")
         sys.exit(run_worker(settings, python_module("worker", model)))

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from cli.private_redis import start_redis
-from cli.supervisor import Supervisor, python_module
-from jobs.settings import Settings, SetupError
+from runtime.private_redis import start_redis
+from runtime.settings import Settings, SetupError
+from runtime.supervisor import Supervisor, python_module
 
 LOCK_SECONDS = 5  # longer than the reaper of a killed `serve` holds it
 

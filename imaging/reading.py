@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from imaging.errors import DamagedError, ImageError, TooManyPixelsError, UnknownFormatError
 from imaging.formats import exr, heif, jpeg, jxl, pfm, png, radiance, raw, tiff, webp
+from imaging.limits import DEFAULT_MAX_PIXELS
 from imaging.picture import Header, Picture
 
 _HEAD_SIZE = 64
@@ -54,7 +55,7 @@ def probe(file: BinaryIO) -> Header:
         file.seek(0)
 
 
-def read(data: bytes, *, layer: str | None = None, max_pixels: int = 200_000_000) -> Picture:
+def read(data: bytes, *, layer: str | None = None, max_pixels: int = DEFAULT_MAX_PIXELS) -> Picture:
     """Decode a file, unless its header asks for more than `max_pixels`."""
     file = BytesIO(data)
     reader = _reader_of(file)

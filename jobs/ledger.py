@@ -14,8 +14,9 @@ from redis.client import Pipeline
 
 from jobs import statistics
 from jobs.queues import Queues, job_id_of
-from jobs.records import Problem, ProblemError, Record, Result, Status, now
-from jobs.settings import Settings, variable
+from jobs.records import Problem, ProblemError, Record, Status, now
+from pipeline.result import Result
+from runtime.settings import Settings, variable
 
 UNFINISHED = "dodgeburn:unfinished"  # job ids by time of submission
 WEBHOOKS = "dodgeburn:webhooks"  # "job id:failed tries" by time due

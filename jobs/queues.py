@@ -1,7 +1,6 @@
 """The RQ queues, one a model. An entry is only a ticket that sends a worker to a job's record."""
 
 import secrets
-from typing import get_args
 
 from redis import Redis
 from redis.client import Pipeline
@@ -9,10 +8,8 @@ from rq import Queue
 from rq.job import Job as Ticket
 from rq.serializers import JSONSerializer
 
-from jobs.options import Model
 from jobs.records import ID_LENGTH, Record
-
-MODELS: tuple[Model, ...] = get_args(Model)
+from pipeline.catalogue import MODELS, ModelName
 
 
 def job_id_of(name: str) -> str:
@@ -28,7 +25,7 @@ class Queues:
             for model in MODELS
         }
 
-    def __getitem__(self, model: Model) -> Queue:
+    def __getitem__(self, model: ModelName) -> Queue:
         return self._queues[model]
 
     def issue(self, record: Record, transaction: Pipeline, *, at_front: bool = False) -> None:
@@ -48,6 +45,6 @@ class Queues:
         # A ticket that a worker has just taken is no longer in the list.
         return self[record.job.model].get_job_position(record.ticket) or 0
 
-    def waiting(self, model: Model) -> list[str]:
+    def waiting(self, model: ModelName) -> list[str]:
         """The ids of the jobs in a queue, next first."""
         return [job_id_of(ticket) for ticket in self[model].get_job_ids()]

@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from imaging.errors import ImageError, TooManyPixelsError, UnknownFormatError
-from jobs.options import Kind, Model, Options, TonemapOptions
+from pipeline.catalogue import ModelName
+from pipeline.kinds import KindName, Options
+from pipeline.result import Result
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 ID_LENGTH = 32
@@ -49,43 +51,9 @@ def image_problem(error: ImageError) -> ProblemError:
     return ProblemError(status, str(error))
 
 
-class ColourEncoding(BaseModel):
-    """How the file's values stand for light."""
-
-    primaries: str = Field(examples=["bt709"])
-    transfer: str = Field(examples=["srgb"])
-    scale: float = Field(description="The luminance of the value 1.0, in cd/m2.", examples=[203])
-    headroom: float | None = Field(description="Stops above white that a gain map reaches.")
-
-
-class Image(BaseModel):
-    """A file that a job made."""
-
-    url: str = Field(examples=["/jobs/6f1c0d9be2a44c58a7b3e5d20c9f8a41/result"])
-    media_type: str = Field(examples=["image/jpeg"])
-    size: int = Field(description="In bytes.", examples=[1843022])
-    width: int = Field(examples=[4000])
-    height: int = Field(examples=[3000])
-    encoding: ColourEncoding
-
-
-class Exposure(Image):
-    """One predicted exposure of the stack."""
-
-    name: str = Field(examples=["darker"])
-    stops: float = Field(description="Its exposure against the photo's.", examples=[-3])
-
-
-class Result(Image):
-    model_version: str
-    used_gain_map: bool = Field(description="Whether the upload's own gain map gave the HDR.")
-    stack: list[Exposure] = Field(description="The predicted exposures, with `stack=true`.")
-    seconds: dict[str, float] = Field(description="The worker's time by stage.")
-
-
 class Job(BaseModel):
     id: str = Field(examples=["6f1c0d9be2a44c58a7b3e5d20c9f8a41"])
-    kind: Kind
+    kind: KindName
     status: Status = "queued"
     progress: float = Field(default=0, ge=0, le=1)
     queue_position: int | None = Field(
@@ -112,9 +80,18 @@ class Job(BaseModel):
         return f"/jobs/{self.id}"
 
     @property
-    def model(self) -> Model:
-        """The model whose workers run it. Those of `compact` hold the inverse model too."""
-        return self.options.model if isinstance(self.options, TonemapOptions) else "compact"
+    def model(self) -> ModelName:
+        return self.options.worker_model
+
+
+class StoredInput(BaseModel):
+    field: str
+    filename: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bare_field(cls, stored: object) -> object:
+        return {"field": stored} if isinstance(stored, str) else stored
 
 
 class Record(BaseModel):
@@ -124,14 +101,11 @@ class Record(BaseModel):
     job: Job
     owner: str = Field(description="A digest of the API key; empty where there are no keys.")
     request_id: str
-    inputs: list[str] = Field(description="The uploads' fields: file, and perhaps nir.")
+    inputs: list[StoredInput]
     ticket: str = Field(default="", description="Its entry in RQ; a new one for each attempt.")
     webhook: str | None = None
     idempotency_key: str | None = None
     fingerprint: str | None = None
-
-    def input_file(self, field: str) -> str:
-        return f"{self.job.id}.{field}"
 
     def output_file(self, name: str) -> str:
         """Named by attempt, so that two workers on one job never write the same file."""
@@ -139,10 +113,10 @@ class Record(BaseModel):
 
     @property
     def input_files(self) -> list[str]:
-        return [self.input_file(field) for field in self.inputs]
+        """One for each of `inputs`: ID.file, and for a repeated field ID.file1 and so on."""
+        fields = [upload.field for upload in self.inputs]
+        return [f"{self.job.id}.{x}{fields[:n].count(x) or ''}" for n, x in enumerate(fields)]
 
     @property
     def output_files(self) -> list[str]:
-        result = self.job.result
-        names = ["result", *(exposure.name for exposure in result.stack)] if result else []
-        return [self.output_file(name) for name in names]
+        return [self.output_file(name) for name in self.job.result.files] if self.job.result else []

@@ -11,8 +11,8 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from jobs.settings import Settings
 from jobs.store import Store
+from runtime.settings import Settings
 
 # Parts are read into memory to be sent, so few at a time keeps the API's memory flat.
 TRANSFER = TransferConfig(use_threads=False)

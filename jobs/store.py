@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jobs.records import ProblemError, new_id
-from jobs.settings import MEGA, Settings, SetupError, variable
+from runtime.settings import MEGA, Settings, variable
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -91,19 +91,6 @@ class FolderStore(Store):
             for entry in entries:
                 with suppress(FileNotFoundError):
                     yield entry.name, entry.stat().st_mtime
-
-
-def open_store(settings: Settings) -> Store:
-    try:
-        if not settings.s3_url:
-            return FolderStore(settings)
-        from jobs.s3 import S3Store
-
-        return S3Store(settings)
-    except ModuleNotFoundError as error:
-        raise SetupError(f"{variable('s3_url')} needs the extra dodgeburn[s3].") from error
-    except OSError as error:
-        raise SetupError(f"Cannot use the data folder ({variable('data_dir')}): {error}") from error
 
 
 def storage_problem(error: OSError) -> ProblemError:

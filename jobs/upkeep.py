@@ -7,15 +7,16 @@ import time
 from pydantic import ValidationError
 
 from jobs.ledger import Ledger
-from jobs.logs import fields
-from jobs.queues import MODELS, job_id_of
+from jobs.queues import job_id_of
 from jobs.records import ID_LENGTH, Problem, Record
-from jobs.settings import variable
 from jobs.store import Store
+from pipeline.catalogue import MODELS
+from runtime.logs import fields
+from runtime.settings import variable
 
 log = logging.getLogger("dodgeburn.upkeep")
 
-OUR_FILE = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}(-[0-9a-f]{{8}})?\.[a-z]+")
+OUR_FILE = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}(-[0-9a-f]{{8}})?\.[a-z]+[0-9]*")
 
 
 class Upkeep:

@@ -18,6 +18,6 @@ def shared():
 
 @pytest.fixture(scope="session")
 def pipeline():
-    from worker.pipeline import Pipeline  # torch is slow to import, and many tests need none
+    from pipeline.core import Pipeline  # torch is slow to import, and many tests need none
 
     return Pipeline.load()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import imageio.v3 as iio
 import numpy as np
 import torch
 from PIL import Image, ImageOps
@@ -30,7 +31,6 @@ def random_crop(image: Tensor, side: int, rng: np.random.Generator) -> Tensor:
 
 
 def load_photo(path: Path, short_side: int) -> Tensor:
-    with Image.open(path) as stored:
-        photo = ImageOps.exif_transpose(stored).convert("RGB")
+    photo = Image.fromarray(iio.imread(path, plugin="pillow", index=0, mode="RGB", rotate=True))
     photo = ImageOps.cover(photo, (short_side, short_side), Image.Resampling.HAMMING)
     return torch.from_numpy(np.array(photo)).permute(2, 0, 1)

@@ -3,23 +3,22 @@
 import sys
 from typing import cast
 
-from jobs.logs import configure_logging, exit_if_misconfigured
-from jobs.options import Model
-from jobs.settings import Settings, SetupError, load_settings
+from pipeline.catalogue import ModelName
+from runtime.logs import configure_logging, exit_if_misconfigured
+from runtime.memory import loading_for_life
+from runtime.settings import Settings, SetupError, load_settings
 from worker.consumer import work
-from worker.memory import loading_for_life
 from worker.runner import Engine
 
 
-def load_pipeline(model: Model, settings: Settings) -> Engine:
+def load_pipeline(model: ModelName, settings: Settings) -> Engine:
     try:
         from models.errors import WeightsError
-        from worker.pipeline import Pipeline
+        from pipeline.core import Pipeline
     except ModuleNotFoundError as error:
-        raise SetupError(f"A worker needs the extra dodgeburn[worker]: {error}.") from error
+        raise SetupError(f"A worker needs all of Dodgeburn's dependencies: {error}.") from error
     try:
-        source = settings.sd15_source if model == "sd15" else None
-        return Pipeline.load(model, source, exact=settings.sd15_exact)
+        return Pipeline.load(model, settings.sd15_source, exact=settings.sd15_exact)
     except WeightsError as error:
         raise SetupError(str(error)) from error
 
@@ -28,7 +27,7 @@ def main() -> None:
     with exit_if_misconfigured():
         settings = load_settings()
         configure_logging(settings)
-        model = cast(Model, sys.argv[1])
+        model = cast(ModelName, sys.argv[1])
         with loading_for_life():
             pipeline = load_pipeline(model, settings)
         work(pipeline, model, settings)

@@ -15,12 +15,12 @@ from rq.job import Job as Ticket
 from rq.serializers import JSONSerializer
 
 from jobs.ledger import Ledger
-from jobs.logs import fields
-from jobs.options import Model
 from jobs.presence import WorkerInfo
 from jobs.queues import job_id_of
-from jobs.settings import Settings
-from jobs.store import open_store
+from jobs.stores import open_store
+from pipeline.catalogue import ModelName
+from runtime.logs import fields
+from runtime.settings import Settings
 from worker.heartbeat import Heartbeat
 from worker.runner import Engine, Runner
 
@@ -90,7 +90,7 @@ def _consume(queue: Queue, runner: Runner) -> None:
             time.sleep(0.2)
 
 
-def work(engine: Engine, model: Model, settings: Settings) -> None:
+def work(engine: Engine, model: ModelName, settings: Settings) -> None:
     """Serve one model's queue with a loaded pipeline."""
     ledger, store = Ledger(settings), open_store(settings)
     engine.warm_up()

@@ -6,7 +6,7 @@ import sys
 from redis import Redis
 
 from jobs.presence import warm_workers
-from jobs.settings import load_settings
+from runtime.settings import load_settings
 
 if __name__ == "__main__":
     workers = warm_workers(Redis.from_url(load_settings().redis_address))

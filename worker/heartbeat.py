@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from redis import RedisError
 
 from jobs.ledger import Ledger
-from jobs.logs import fields
 from jobs.presence import Presence, WorkerInfo
+from runtime.logs import fields
 
 log = logging.getLogger("dodgeburn.worker")
 

@@ -3,18 +3,19 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, Protocol, TypeVar
+from functools import partial
+from typing import Protocol, TypeVar
 
 from redis import RedisError
 
 from imaging.errors import ImageError
-from imaging.picture import Encoded
 from jobs.ledger import Ledger
-from jobs.logs import fields
-from jobs.options import Options
-from jobs.records import Exposure, Problem, ProblemError, Record, Result, image_problem
+from jobs.records import Problem, ProblemError, Record, image_problem
 from jobs.store import DISK_FULL, Store, storage_problem
+from pipeline.inputs import InputFile
+from pipeline.kinds import Options
+from pipeline.result import Result
+from runtime.logs import fields
 from worker.heartbeat import Canceled, Heartbeat
 
 log = logging.getLogger("dodgeburn.worker")
@@ -24,30 +25,8 @@ OUTAGE_SECONDS = 120  # how long finished work is held for Redis or the store to
 T = TypeVar("T")
 
 
-class Predicted(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def stops(self) -> float: ...
-    @property
-    def image(self) -> Encoded: ...
-
-
-class Produced(Protocol):
-    @property
-    def image(self) -> Encoded: ...
-    @property
-    def model_version(self) -> str: ...
-    @property
-    def used_gain_map(self) -> bool: ...
-    @property
-    def stack(self) -> Sequence[Predicted]: ...
-    @property
-    def seconds(self) -> Mapping[str, float]: ...
-
-
 class Engine(Protocol):
-    """What a worker needs of `worker.pipeline.Pipeline`."""
+    """What a worker needs of `pipeline.core.Pipeline`."""
 
     @property
     def device(self) -> str: ...
@@ -56,13 +35,12 @@ class Engine(Protocol):
     def warm_up(self) -> None: ...
     def run(
         self,
-        data: bytes,
+        inputs: Sequence[InputFile],
         options: Options,
         *,
-        nir: bytes | None,
         max_pixels: int,
         on_progress: Callable[[float], None],
-    ) -> Produced: ...
+    ) -> Result: ...
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -77,7 +55,7 @@ class Runner:
         self._ledger = ledger
         self._store = store
         self._heartbeat = heartbeat
-        self._in_doubt = False
+        self._needs_self_test = False
 
     def run(self, ticket: str) -> None:
         record = self._ledger.claim(ticket)
@@ -103,13 +81,13 @@ class Runner:
 
     def is_sound(self) -> bool:
         """Whether to take another job. Some GPU errors spoil every later call in the process."""
-        if self._in_doubt:
+        if self._needs_self_test:
             try:
                 self._engine.warm_up()
             except Exception:
                 log.exception("the models no longer run")
                 return False
-            self._in_doubt = False
+            self._needs_self_test = False
         return True
 
     def _attempt(self, record: Record) -> Result | Problem | None:
@@ -127,55 +105,32 @@ class Runner:
                 return Problem.of(
                     507, "The worker ran out of memory. Send a smaller image or set max_size."
                 )
-            self._in_doubt = True
+            self._needs_self_test = True
             return Problem.of(
                 500, f"The worker met a {type(error).__name__}; its log has the details."
             )
 
     def _produce(self, record: Record) -> Result:
         started = time.perf_counter()
-        inputs = {field: self._fetch(record.input_file(field)) for field in record.inputs}
+        inputs = [
+            InputFile(self._despite_outage(partial(self._store.read, name)), x.field, x.filename)
+            for x, name in zip(record.inputs, record.input_files, strict=True)
+        ]
         fetched = time.perf_counter()
-        made = self._engine.run(
-            inputs["file"],
+        result = self._engine.run(
+            inputs,
             record.job.options,
-            nir=inputs.get("nir"),
             max_pixels=self._ledger.settings.max_pixels,
             on_progress=self._heartbeat.report,
         )
         storing = time.perf_counter()
-        image = self._save(record, "result", "result", made.image)
-        stack = [
-            Exposure(
-                name=shot.name,
-                stops=shot.stops,
-                **self._save(record, shot.name, f"stack/{shot.name}", shot.image),
-            )
-            for shot in made.stack
-        ]
-        seconds = {"fetch": fetched - started, **made.seconds}
+        for name, file in result.files.items():
+            self._despite_outage(partial(self._store.write, record.output_file(name), file.data))
+            file.url = f"{record.job.url}/{name if file is result else f'stack/{name}'}"
+        seconds = {"fetch": fetched - started, **result.seconds}
         seconds["store"] = time.perf_counter() - storing
-        return Result(
-            **image,
-            model_version=made.model_version,
-            used_gain_map=made.used_gain_map,
-            stack=stack,
-            seconds={stage: round(value, 4) for stage, value in seconds.items()},
-        )
-
-    def _fetch(self, name: str) -> bytes:
-        return self._despite_outage(lambda: self._store.read(name))
-
-    def _save(self, record: Record, name: str, path: str, image: Encoded) -> dict[str, Any]:
-        self._despite_outage(lambda: self._store.write(record.output_file(name), image.data))
-        return {
-            "url": f"{record.job.url}/{path}",
-            "media_type": image.media_type,
-            "size": len(image.data),
-            "width": image.width,
-            "height": image.height,
-            "encoding": asdict(image.encoding),
-        }
+        result.seconds = {stage: round(value, 4) for stage, value in seconds.items()}
+        return result
 
     def _despite_outage(self, action: Callable[[], T]) -> T:
         deadline = time.monotonic() + min(OUTAGE_SECONDS, self._ledger.settings.stall_timeout / 2)

@@ -6,7 +6,8 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
-from jobs.options import OPTIONS, file_ending
+from pipeline.kinds import KINDS
+from pipeline.kinds.base import file_ending
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -28,10 +29,10 @@ async def page(request: Request) -> Response:
 @router.get("/page/definitions.js")
 async def page_definitions() -> Response:
     described = {}
-    for kind, options in OPTIONS.items():
-        fields = options.model_json_schema()["properties"]
+    for name, kind in KINDS.items():
+        fields = kind.options.model_json_schema()["properties"]
         endings = {format: file_ending(format) for format in fields.pop("format")["enum"]}
-        described[kind] = {"fields": fields, "endings": endings}
+        described[name] = {"fields": fields, "endings": endings}
     module = f"export default {json.dumps(described)};"
     return Response(module, headers=HEADERS, media_type="text/javascript")
 

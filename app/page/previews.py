@@ -18,12 +18,12 @@ from app.page import render
 from app.service import Current
 from app.submission import parse_options
 from app.uploads import Receiver, declared_size
-from imaging.errors import TooManyPixelsError
-from imaging.reading import probe
-from jobs.logs import fields
-from jobs.options import TonemapOptions
 from jobs.records import Problem, ProblemError
-from jobs.settings import Settings
+from pipeline.admission import admit
+from pipeline.kinds.base import IMAGE
+from pipeline.kinds.tonemap import TONEMAP
+from runtime.logs import fields
+from runtime.settings import Settings
 
 log = logging.getLogger("dodgeburn.api")
 
@@ -47,22 +47,15 @@ async def _take_a_place() -> AsyncIterator[None]:
 @router.post("/preview", dependencies=[Depends(_take_a_place)])
 async def preview(request: Request, service: Current, layer: str | None = None) -> Response:
     settings = service.settings
-    parse_options(TonemapOptions.kind, [("layer", layer)] if layer else [])
+    options, _ = parse_options(TONEMAP, [("layer", layer)] if layer else [])
     await run_in_threadpool(service.store.require_space, declared_size(request, settings))
-    with Receiver(service.store, settings, ["file"]) as receiver:
-        if not (upload := (await receiver.receive(request)).files.get("file")):
-            raise ProblemError(422, "The form has no field 'file' with the image.")
-        await run_in_threadpool(_check_header, upload.draft, settings)
+    with Receiver(service.store, settings, {IMAGE.name: IMAGE}) as receiver:
+        upload = (await receiver.receive(request)).image()
+        await run_in_threadpool(admit, [upload], options, settings.max_pixels)
         async with _one_at_a_time:
             if await request.is_disconnected():
                 raise ClientDisconnect
-            return await _rendered(upload.draft, layer or None, settings)
-
-
-def _check_header(image: BinaryIO, settings: Settings) -> None:
-    image.seek(0)
-    if (pixels := probe(image).pixels) > settings.max_pixels:
-        raise TooManyPixelsError(pixels, settings.max_pixels)
+            return await _rendered(upload.file, layer or None, settings)
 
 
 async def _rendered(image: BinaryIO, layer: str | None, settings: Settings) -> Response:

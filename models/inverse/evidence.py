@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from models.colour import luminance
+from models.filters import gaussian_blur
 from models.inverse.stack import clipping, level_of, whiteness
 from models.inverse.statistics import LEVELS
 
@@ -58,6 +59,4 @@ class Evidence(NamedTuple):
 
 def _depth(blown: Tensor, reach: float) -> Tensor:
     """How deep each place lies in a blown region, looking about `reach` cells round it."""
-    places = torch.arange(GRID, device=blown.device)
-    blur = (-((places[:, None] - places) / reach).square()).softmax(1)
-    return 4 * (blur @ blown @ blur.T).square()
+    return 4 * gaussian_blur(blown, reach / 2**0.5, GRID, mirrored=False).square()

@@ -1,14 +1,13 @@
 """What the network made of one photo, ready to apply to strips of that photo at any size."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from models.field import Field, Render, Size
 from models.inverse.evidence import GRID
-from models.inverse.field import Field
 from models.inverse.network import Prediction, resize
 from models.inverse.stack import (
     CLIP_ONSET,
@@ -22,10 +21,6 @@ from models.inverse.stack import (
 
 # About one and a half 8-bit codes, in level.
 RIPPLE = 0.0065
-
-Size = tuple[int, int]
-# Takes some rows of the photo as contiguous (rows, W, 3) linear BT.709, and overwrites them.
-Render = Callable[[Tensor, slice], Tensor]
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from models.errors import WeightsError
 from models.inverse.expansion import Expansion
 from models.inverse.network import Architecture, StackNetwork
-from models.weights import WEIGHTS, read_weights
+from models.weights import WEIGHTS, load_network
 
 BUNDLED = WEIGHTS / "inverse.safetensors"
 WORKING_SIDE = 256
@@ -22,13 +21,10 @@ class InverseToneMapper:
 
     @classmethod
     def load(cls, device: torch.device | str = "cpu", path: Path = BUNDLED) -> "InverseToneMapper":
-        weights = read_weights(path)
-        try:
-            network = StackNetwork(Architecture(**weights.config))
-            network.load_state_dict(weights.tensors)
-        except (TypeError, RuntimeError) as error:
-            raise WeightsError(f"{path} does not hold an inverse tone mapper.") from error
-        return cls(network.to(device).eval().requires_grad_(False), weights.version)
+        network, version = load_network(
+            path, lambda x: StackNetwork(Architecture(**x.config)), "the inverse tone mapper"
+        )
+        return cls(network.to(device), version)
 
     @staticmethod
     def working_size(width: int, height: int) -> tuple[int, int]:

@@ -32,7 +32,7 @@ class Architecture:
     progressive: bool = True
 
 
-class Exposure(NamedTuple):
+class Recovery(NamedTuple):
     """(B,) stops away from the photo, and maps of the light it recovers, coarsest first."""
 
     stops: Tensor
@@ -40,8 +40,8 @@ class Exposure(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    darker: Exposure
-    brighter: Exposure
+    darker: Recovery
+    brighter: Recovery
     highlights: Tensor
     shadows: Tensor
 
@@ -88,7 +88,7 @@ class ExposureModel(nn.Module):
             scales.append(features)
         return scales
 
-    def decode(self, scales: list[Tensor], distribution: Tensor) -> Exposure:
+    def decode(self, scales: list[Tensor], distribution: Tensor) -> Recovery:
         """The coarsest maps come first, and each finer scale adds a residual to them."""
         features = self.adapt_up[-1](scales[-1], distribution)
         choice = self.stops(torch.cat([features.mean((2, 3)), distribution], 1))[:, 0].sigmoid()
@@ -100,7 +100,7 @@ class ExposureModel(nn.Module):
             coarser = resize(pyramid[-1], side) if self.progressive else 0
             pyramid.append(coarser + self.heads[scale](features))
         stops = self.choices[0] + (self.choices[-1] - self.choices[0]) * choice
-        return Exposure(stops, pyramid if self.progressive else pyramid[-1:])
+        return Recovery(stops, pyramid if self.progressive else pyramid[-1:])
 
 
 class Fusion(nn.Module):

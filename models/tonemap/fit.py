@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from models.colour import srgb_decode
-from models.tonemap.filters import local_line
+from models.filters import local_line
 from models.tonemap.grid import BilateralGrid
 
 # A wide window near a strong edge takes all it sees for edge; a narrow one finds the texture.
@@ -39,7 +39,7 @@ def fit_line(stops: Tensor, draft: Tensor, detail: float) -> Tensor:
     votes = FLAT_VOTES * flat
     base = stops
     for blur in BASE_BLURS:
-        keep, shift = local_line(base, base, blur, BASE_EDGE_STOPS**2, pins=(votes, blur))
+        keep, shift = local_line(base, base, blur, BASE_EDGE_STOPS**2, anchors=(votes, blur))
         base = keep * base + shift
     structure = stops - base
     grid = BilateralGrid(base)

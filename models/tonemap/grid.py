@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
-from models.tonemap.filters import gaussian_blur
+from models.filters import gaussian_blur
 
 BINS = 24
 LEAST_SPACING_STOPS = 0.35

@@ -29,6 +29,7 @@ class Controls:
 class ToneMapper:
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
+        self.version = backbone.version
 
     def __call__(
         self,

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from models.colour import BT709_LUMINANCE, luminance
-from models.enlarge import enlarge_rows
+from models.field import Field, Render, Size
 
 # Pure blue is 13.9 times its luminance; anything beyond is a broken pixel.
 MOST_RATIO = 16.0
@@ -27,9 +27,12 @@ class ToneMap:
     purity: float
     saturation: float
 
-    def apply(self, strip: Tensor, rows: slice, height: int) -> Tensor:
-        """(rows, W, 3) of a scene `height` rows tall, as linear display light of at most 1."""
-        slope, offset = enlarge_rows(self.line, rows, height, strip.shape[1]).flatten(1)
+    def render(self, size: Size) -> Render:
+        """From strips of the scene at `size` to linear display light of at most 1."""
+        line = Field(self.line, size, spline=False)
+        return lambda strip, rows: self._apply(strip, *line.planes(rows).flatten(1))
+
+    def _apply(self, strip: Tensor, slope: Tensor, offset: Tensor) -> Tensor:
         planes = self._mix @ strip.flatten(0, 1).T
         # Only the divisor gets the floor, so that black stays black.
         y = planes[3].clamp_(0, 1e30).add_(self.floor)
@@ -53,9 +56,9 @@ class Rendition:
 
     light: Tensor
 
-    def apply(self, strip: Tensor, rows: slice, height: int) -> Tensor:
-        sized: Tensor = interpolate(self.light, (height, strip.shape[1]), mode="area")
-        return sized[0, :, rows].permute(1, 2, 0).contiguous()
+    def render(self, size: Size) -> Render:
+        sized: Tensor = interpolate(self.light, size[::-1], mode="area")
+        return lambda _, rows: sized[0, :, rows].permute(1, 2, 0).contiguous()
 
 
 def _saturated(ratios: Tensor, s: float) -> Tensor:

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -15,6 +16,8 @@ from models.errors import WeightsError
 
 WEIGHTS = Path(__file__).parent
 FORMAT_VERSION = "1"
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,25 @@ def read_weights(path: Path) -> Weights:
     if digest != metadata.get("sha256"):
         raise WeightsError(f"The weights {path} are damaged (their checksum does not match).")
     return Weights(tensors, json.loads(metadata["config"]), digest[:12])
+
+
+def load_network(
+    path: Path, build: Callable[[Weights], Network], what: str, *, assign: bool = False
+) -> tuple[Network, str]:
+    """A frozen network and the version of its weights. `build` may add tensors that they lack."""
+    weights = read_weights(path)
+    try:
+        network = build(weights)
+        network.load_state_dict(weights.tensors, assign=assign)
+    except (TypeError, RuntimeError) as error:
+        raise WeightsError(f"{path} holds the weights of another model than {what}.") from error
+    return network.eval().requires_grad_(False), weights.version
+
+
+def model_version(parameters: Any, *weights_versions: str) -> str:
+    """Changes whenever a field of the dataclass `parameters` does, or any of the weights."""
+    described = json.dumps([asdict(parameters), weights_versions], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:12]
 
 
 def _digest(tensors: dict[str, Tensor], settings: str) -> str:

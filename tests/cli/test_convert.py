@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from imaging.reading import read
-from jobs.options import OPTIONS, TonemapOptions
 from models.errors import WeightsError
+from pipeline.core import Pipeline
+from pipeline.kinds import KINDS, TonemapOptions
 from tests.page import images
-from worker.pipeline import Pipeline
 
 load_once = cache(Pipeline.load)
 
@@ -38,7 +38,7 @@ def test_it_writes_what_the_pipeline_gives_for_those_options(run, save):
     result = run("tonemap", "a.exr", "-o", "new/a.png", "--exposure", "-1", "--max-size", "48")
     assert (result.exit_code, result.output) == (0, "Wrote new/a.png\n")
     options = TonemapOptions(format="png", exposure=-1, max_size=48)
-    assert Path("new/a.png").read_bytes() == load_once().run(images.exr(), options).image.data
+    assert Path("new/a.png").read_bytes() == load_once().run(images.exr(), options).data
 
 
 def test_a_photo_becomes_ultra_hdr_with_its_stack_beside_it(run, save):
@@ -115,10 +115,10 @@ def test_a_bad_value_is_refused_by_name(run, flag):
     assert result.exit_code == 2 and flag[0] in result.stderr
 
 
-@pytest.mark.parametrize("kind", OPTIONS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_http_option_is_a_flag(run, kind):
     text = run(kind, "--help").output
-    assert all(f"--{name.replace('_', '-')} " in text for name in OPTIONS[kind].model_fields)
+    assert all(f"--{name.replace('_', '-')} " in text for name in KINDS[kind].options.model_fields)
 
 
 def test_help_imports_nothing_heavy():

@@ -2,10 +2,11 @@ import click
 import pytest
 
 from cli.plan import make_plan
+from pipeline.kinds import KINDS
 
 
 def names(*inputs, output="out"):
-    plan = make_plan("tonemap", inputs, output, None)
+    plan = make_plan(KINDS["tonemap"], inputs, output, None)
     return {str(task.source): str(task.target) for task in plan.tasks}
 
 
@@ -53,7 +54,7 @@ def test_earlier_results_inside_the_folder_are_no_inputs(save):
     ],
 )
 def test_the_format_follows_the_ending(kind, output, asked, format):
-    assert make_plan(kind, ["a"], output, asked).format == format
+    assert make_plan(KINDS[kind], ["a"], output, asked).format == format
 
 
 @pytest.mark.parametrize(
@@ -67,4 +68,4 @@ def test_the_format_follows_the_ending(kind, output, asked, format):
 def test_an_output_that_does_not_fit_is_refused(save, inputs, output, asked, words):
     save(b"", "a.exr", "b.exr")
     with pytest.raises(click.UsageError, match=words):
-        make_plan("tonemap", inputs, output, asked)
+        make_plan(KINDS["tonemap"], inputs, output, asked)

@@ -5,7 +5,7 @@ import torch
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
-from benchmarks.inverse import expand, whole
+from benchmarks.inverse.__main__ import expand, whole
 from models.colour import srgb_decode, srgb_encode
 
 HEIGHT, WIDTH = 192, 256

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from benchmarks.inverse import expand, whole
+from benchmarks.inverse.__main__ import expand, whole
 from models.errors import WeightsError
+from models.field import Field
 from models.inverse import InverseToneMapper
-from models.inverse.field import Field
 from models.weights import save_weights
 from tests.inverse.pictures import HEIGHT, WIDTH, display_of, lamp, photograph, scene_of
 
@@ -58,7 +58,7 @@ def test_the_working_size_is_bounded_and_never_enlarges(mapper):
 
 def test_weights_of_another_model_are_refused(tmp_path):
     save_weights(torch.nn.Linear(2, 2), tmp_path / "other.safetensors", {})
-    with pytest.raises(WeightsError, match="does not hold an inverse tone mapper"):
+    with pytest.raises(WeightsError, match="another model than the inverse tone mapper"):
         InverseToneMapper.load(path=tmp_path / "other.safetensors")
 
 

@@ -5,8 +5,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from benchmarks.inverse import decoded, expand, whole
-from benchmarks.inverse_scores import CAMERAS, score
+from benchmarks.inverse.__main__ import decoded, expand, whole
+from evaluation.cameras import through_jpeg
+from evaluation.inverse_scores import CAMERAS, score
+from evaluation.panoramas import load_panoramas, view
 from models.colour import luminance, srgb_decode, srgb_encode
 from tests.inverse.pictures import (
     COLUMNS,
@@ -21,8 +23,6 @@ from tests.inverse.pictures import (
     scene_of,
     screenshot,
 )
-from training.inverse.cameras import through_jpeg
-from training.panoramas import load_panoramas, view
 
 
 def stops_gained(result, photo):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.inverse import evaluate
-from benchmarks.inverse_scores import CAMERAS, WHITE, pu21, score
+from benchmarks.inverse.__main__ import evaluate
+from evaluation.inverse_scores import CAMERAS, WHITE, pu21, score
 from tests.inverse.pictures import lamp
 
 

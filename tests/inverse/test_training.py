@@ -7,6 +7,8 @@ import torch
 from PIL import Image
 from torch.nn import functional as F
 
+from evaluation.cameras import PLAIN, RAMP, expose, random_response, undoing_curve
+from evaluation.panoramas import Panorama, load_panoramas, view
 from models.inverse import InverseToneMapper
 from models.inverse.mapper import BUNDLED
 from models.inverse.network import Architecture, StackNetwork
@@ -14,13 +16,11 @@ from models.inverse.response import level_light
 from models.inverse.statistics import LEVELS
 from tests.inverse.pictures import lamp, room
 from training.inverse.__main__ import BLOCKS, main
-from training.inverse.cameras import PLAIN, RAMP, expose, random_response, undoing_curve
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops, classical_merge
 from training.inverse.recipe import LossWeights, StackRecipe
 from training.inverse.scenes import Scenes
 from training.muon import Muon
-from training.panoramas import Panorama, load_panoramas, view
 
 
 @pytest.fixture

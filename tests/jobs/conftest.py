@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.settings import Settings
+from runtime.settings import Settings
 from tests.service.deployment import Deployment
 
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from jobs.ledger import Ledger
-from jobs.options import TonemapOptions
 from jobs.records import Job, Problem, Record, new_id, now
-from jobs.store import open_store
+from jobs.stores import open_store
 from jobs.upkeep import Upkeep
+from pipeline.kinds import TonemapOptions
 
 FAILURE = Problem.of(422, "The file is damaged.")
 

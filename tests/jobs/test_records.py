@@ -1,5 +1,5 @@
-from jobs.options import InverseOptions
 from jobs.records import Record
+from pipeline.kinds import InverseOptions
 
 # As release 0.1 stores it. Never edit this: every later release must read it.
 VERSION_1 = """

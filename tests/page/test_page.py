@@ -12,7 +12,10 @@ from playwright.sync_api import expect
 
 import app.page
 from imaging.reading import probe, read
-from jobs.options import InverseFormat, InverseOptions, TonemapFormat, TonemapOptions, file_ending
+from pipeline.kinds import InverseOptions, TonemapOptions
+from pipeline.kinds.base import file_ending
+from pipeline.kinds.inverse import InverseFormat
+from pipeline.kinds.tonemap import TonemapFormat
 from tests.page import images
 from tests.service.deployment import until
 

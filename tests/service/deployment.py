@@ -15,8 +15,8 @@ import psutil
 from PIL import Image
 from redis import Redis
 
-from cli.private_redis import server_command
-from jobs.settings import Settings, variable
+from runtime.private_redis import server_command
+from runtime.settings import Settings, variable
 
 ROOT = Path(__file__).parents[2]
 DODGEBURN = [sys.executable, "-m", "cli"]

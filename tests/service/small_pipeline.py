@@ -10,12 +10,12 @@ import os
 import signal
 import sys
 import time
-from types import SimpleNamespace
 
 from imaging.errors import ImageError
 from imaging.picture import Encoded, Encoding
-from jobs.logs import configure_logging, exit_if_misconfigured
-from jobs.settings import load_settings
+from pipeline.result import Exposure, Result
+from runtime.logs import configure_logging, exit_if_misconfigured
+from runtime.settings import load_settings
 
 ERRORS = {
     "damaged": ImageError("The PNG file is damaged."),
@@ -41,7 +41,7 @@ class SmallPipeline:
         if self.spoiled:
             raise ERRORS["spoil"]
 
-    def run(self, data, options, *, nir, max_pixels, on_progress):
+    def run(self, inputs, options, *, max_pixels, on_progress):
         act, _, seconds = (getattr(options, "layer", None) or "").partition(":")
         self.spoiled |= act == "spoil"
         self.warm_up()
@@ -57,12 +57,13 @@ class SmallPipeline:
                 on_progress(step / steps)
                 time.sleep(0.05)
         stack = [
-            SimpleNamespace(name=name, stops=stops, image=encoded(name.encode(), options))
+            Exposure.of(encoded(name.encode(), options), name=name, stops=stops)
             for name, stops in (("darker", -3), ("brighter", 2))
             if getattr(options, "stack", False)
         ]
-        return SimpleNamespace(
-            image=encoded(data * (getattr(options, "steps", None) or 1) + (nir or b""), options),
+        first, *others = (file.data for file in inputs)
+        return Result.of(
+            encoded(first * (getattr(options, "steps", None) or 1) + b"".join(others), options),
             model_version="small",
             used_gain_map=False,
             stack=stack,

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from cli.private_redis import server_command
-from jobs.settings import Settings, SetupError
+from runtime.private_redis import server_command
+from runtime.settings import Settings, SetupError
 from tests.service.deployment import DODGEBURN, SMALL, png, until
 from tests.service.test_jobs import problem
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jsonschema_rs import validator_for
 
-from jobs.options import OPTIONS
+from pipeline.kinds import KINDS
 from tests.service.test_jobs import WAIT
 
 # No schema can say that bytes are an image, or which hosts and models a deployment has.
@@ -33,7 +33,7 @@ def test_real_jobs_match_the_document_which_lists_every_option(small):
         small.post(path="/inverse-tonemap", headers=WAIT, stack=True),
     ):
         validator_for(schema).validate(answer.json())
-    for kind, options in OPTIONS.items():
+    for kind, described in KINDS.items():
         parameters = document["paths"][f"/{kind}"]["post"]["parameters"]
         in_query = {parameter["name"] for parameter in parameters if parameter["in"] == "query"}
-        assert in_query == {*options.model_fields, "webhook"}
+        assert in_query == {*described.options.model_fields, "webhook"}

@@ -7,7 +7,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from app.webhooks import is_allowed
-from jobs.settings import Settings
+from runtime.settings import Settings
 from tests.service.deployment import Deployment, until
 
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()

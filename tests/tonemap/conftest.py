@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jobs.options import TonemapOptions
+from pipeline.inputs import InputFile
+from pipeline.kinds import TonemapOptions
 from tests.tonemap.scenes import exr
 
 
@@ -14,8 +15,8 @@ def tonemap(pipeline):
 
     def run(scene, nir=None, **options):
         data = scene if isinstance(scene, bytes) else exr(scene)
-        nir = None if nir is None else exr(nir)
-        outcome = pipeline.run(data, TonemapOptions(format="png", **options), nir=nir)
-        return np.asarray(Image.open(io.BytesIO(outcome.image.data)), int)
+        inputs = [InputFile(data)] + ([] if nir is None else [InputFile(exr(nir), "nir")])
+        outcome = pipeline.run(inputs, TonemapOptions(format="png", **options))
+        return np.asarray(Image.open(io.BytesIO(outcome.data)), int)
 
     return run

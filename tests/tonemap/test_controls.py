@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from imaging.errors import ImageError
-from jobs.options import TonemapOptions
+from pipeline.kinds import TonemapOptions
 from tests.tonemap.scenes import exr, room, texture
 
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from torch.nn.functional import interpolate
 
-from models.enlarge import enlarge_rows
+from models.field import Field
+from models.filters import gaussian_blur
 from models.tonemap import panorama
 from models.tonemap.curve import fit_strength
-from models.tonemap.filters import gaussian_blur
 from models.tonemap.mapper import Controls
 from models.tonemap.tiles import Tiling
 from tests.tonemap.scenes import room, texture
@@ -32,7 +32,7 @@ def test_enlarged_rows_are_those_of_the_whole_enlargement(h, w, height, width, d
     start = data.draw(st.integers(0, height - 1))
     rows = slice(start, data.draw(st.integers(start + 1, height)))
     whole = interpolate(noise(1, 2, h, w), (height, width), mode="bilinear")[0]
-    strip = enlarge_rows(noise(2, h, w), rows, height, width)
+    strip = Field(noise(2, h, w), (width, height), spline=False).planes(rows)
     torch.testing.assert_close(strip, whole[:, rows], atol=1e-4, rtol=0)
 
 
@@ -71,6 +71,6 @@ def test_no_tensor_is_made_on_the_default_device(pipeline):
     scene = torch.from_numpy(room(120, 160)).to(pipeline.device)
     with torch.device("meta"):
         tone_map = pipeline.tone_mapper(scene, (160, 120), Controls(saturation=1.2))
-        picture = tone_map.apply(scene, slice(0, 120), 120)
+        picture = tone_map.render((160, 120))(scene, slice(0, 120))
     assert picture.device == scene.device
     assert picture.isfinite().all()

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from jobs.options import TonemapOptions
+from pipeline.kinds import TonemapOptions
 from tests.tonemap.scenes import exr, landscape, room, texture
 
 
@@ -17,7 +17,7 @@ def plain(tonemap):
 
 def test_the_same_input_and_seed_give_the_same_bytes(pipeline):
     first, second = (pipeline.run(exr(room()), TonemapOptions(seed=7)) for _ in range(2))
-    assert first.image.data == second.image.data
+    assert first.data == second.data
 
 
 @pytest.mark.parametrize("scale", [1e-5, 1e5])

@@ -29,7 +29,7 @@ def test_bad_weights_are_an_error(tmp_path, data, cause):
 
 def test_each_bundled_model_is_small_and_has_a_card():
     bundled = list(WEIGHTS.glob("*.safetensors"))
-    assert len(bundled) == 2
+    assert len(bundled) == 3
     for path in bundled:
         assert path.stat().st_size <= 16e6
         assert path.with_suffix(".md").exists()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.reference import DATA
+from evaluation.reference import DATA
 from models.inverse.network import Architecture, StackNetwork
 from models.weights import read_weights
 from training.inverse.critics import PerceptualLoss

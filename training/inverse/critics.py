@@ -1,11 +1,11 @@
 """The two losses that a network judges: perceptual, and mask-aware adversarial."""
 
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
+
+from training.pretrained import download, folded
 
 BACKBONE = "timm/resnet18.a1_in1k"
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -29,7 +29,7 @@ class PerceptualLoss(nn.Module):
 
     @classmethod
     def pretrained(cls) -> "PerceptualLoss":
-        return cls(load_file(hf_hub_download(BACKBONE, "model.safetensors")))
+        return cls(download(BACKBONE))
 
     def _features(self, picture: Tensor) -> list[Tensor]:
         mean, deviation = picture.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
@@ -45,13 +45,10 @@ class PerceptualLoss(nn.Module):
 
 
 def _folded(tensors: dict[str, Tensor], convolution: str, norm: str, stride: int = 1) -> nn.Conv2d:
-    """A convolution with its batch normalisation's fixed statistics folded in."""
-    weight = tensors[f"{convolution}.weight"]
-    scale = tensors[f"{norm}.weight"] * (tensors[f"{norm}.running_var"] + 1e-5).rsqrt()
-    bias = tensors[f"{norm}.bias"] - scale * tensors[f"{norm}.running_mean"]
-    outputs, inputs, side, _ = weight.shape
+    state = folded(tensors, convolution, norm)
+    outputs, inputs, side, _ = state["weight"].shape
     layer = nn.Conv2d(inputs, outputs, side, stride, side // 2)
-    layer.load_state_dict({"weight": weight * scale[:, None, None, None], "bias": bias})
+    layer.load_state_dict(state)
     return layer
 
 

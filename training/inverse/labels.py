@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from benchmarks.inverse_scores import pu21
+from evaluation.inverse_scores import pu21
 from models.colour import srgb_decode, srgb_encode
 from models.inverse.network import BRIGHTER_STOPS, DARKER_STOPS
 

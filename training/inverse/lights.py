@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training.inverse.cameras import log_uniform
-from training.panoramas import Light
+from evaluation.cameras import log_uniform
+from evaluation.panoramas import Light
 
 
 def with_lights(scene: Light, outside: Callable[[], Light], rng: Generator) -> Light:

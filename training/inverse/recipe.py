@@ -10,8 +10,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from benchmarks.inverse_scores import PU21_PEAK, pu21
-from benchmarks.sheets import contact_sheet
+from evaluation.inverse_scores import PU21_PEAK, pu21
+from evaluation.sheets import contact_sheet
 from models.colour import luminance, srgb_encode
 from models.inverse import InverseToneMapper
 from models.inverse.evidence import GRID

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 from torch import Tensor, nn
 from tqdm import trange
 
-from benchmarks.inverse_scores import PU21_PEAK, pu21
-from benchmarks.sheets import contact_sheet
+from evaluation.inverse_scores import PU21_PEAK, pu21
+from evaluation.sheets import contact_sheet
 from models.colour import srgb_decode
 from models.inverse.response import ResponseReader, level_light, straightened
 from models.inverse.stack import CLIP_ONSET

@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from models.colour import srgb_decode
-from models.inverse.evidence import GRID
-from training.inverse.cameras import (
+from evaluation.cameras import (
     LUMINANCE,
     PLAIN,
     Codes,
@@ -22,10 +20,12 @@ from training.inverse.cameras import (
     photograph,
     undoing_curve,
 )
+from evaluation.panoramas import Light, Panorama, load_panoramas, random_view
+from models.colour import srgb_decode
+from models.inverse.evidence import GRID
 from training.inverse.lights import with_lights
 from training.inverse.pages import flat_picture, with_white_thing
 from training.loop import Batch
-from training.panoramas import Light, Panorama, load_panoramas, random_view
 from training.photos import load_photos
 
 SIDE = 2 * GRID

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.reference import DATA
+from evaluation.reference import DATA
 from training.loop import Run, train
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from benchmarks.sheets import contact_sheet
+from evaluation.sheets import contact_sheet
 from models.tonemap.compact.network import DualControlNetwork, Hints, Shape
 from models.tonemap.compact.space import TIMESTEPS, alpha_bar, from_latent, to_latent
 from models.weights import save_weights

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from models.colour import luminance, srgb_decode, srgb_encode
+from models.filters import gaussian_blur
 from models.tonemap.compact.space import TILE, luma_hint_of, structure_of
-from models.tonemap.filters import gaussian_blur
 from training.loop import Batch
 from training.photos import load_photos, random_crop
 

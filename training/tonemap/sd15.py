@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from benchmarks.sheets import contact_sheet
+from evaluation.sheets import contact_sheet
 from models.errors import WeightsError
 from models.tonemap.sd15.checkpoint import convert_base, read_embeddings, read_tensors
 from models.tonemap.sd15.networks import (

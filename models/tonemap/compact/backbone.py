@@ -6,14 +6,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from models.errors import WeightsError
 from models.tonemap.backbone import Conditions, Settings
 from models.tonemap.compact import space
 from models.tonemap.compact.hint import hint_tones
 from models.tonemap.compact.network import DualControlNetwork, Shape
 from models.tonemap.levels import Levels
 from models.tonemap.sampler import Step
-from models.weights import WEIGHTS, read_weights
+from models.weights import WEIGHTS, load_network
 
 STRIDE = 72
 WORKING_PIXELS = 240 * 320
@@ -32,15 +31,11 @@ class CompactBackbone:
     )
 
     def __init__(self, device: torch.device, path: Path = WEIGHTS / "compact.safetensors") -> None:
-        weights = read_weights(path)
-        try:
-            self.network = DualControlNetwork(Shape(**weights.config))
-            self.network.load_state_dict(weights.tensors)
-        except (TypeError, RuntimeError) as error:
-            raise WeightsError(f"{path} holds the weights of another model.") from error
-        self.network.eval().requires_grad_(False)
+        self.network, version = load_network(
+            path, lambda weights: DualControlNetwork(Shape(**weights.config)), "compact"
+        )
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.version = f"compact-{weights.version}"
+        self.version = f"compact-{version}"
         self.device = device
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:

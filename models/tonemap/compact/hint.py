@@ -7,8 +7,8 @@ is applied after an edge-aware dodge and burn, and its result is metered like a 
 import torch
 from torch import Tensor
 
+from models.filters import local_line
 from models.tonemap.curve import fit_strength, log_curve, quantiles
-from models.tonemap.filters import local_line
 from models.tonemap.levels import WHITE_RANK, Levels
 
 REGION_BLUR = 10.0

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from models.tonemap.filters import gaussian_blur
+from models.filters import gaussian_blur
 from models.tonemap.structure import mscn
 
 TILE = 96

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from models.tonemap.filters import gaussian_blur
+from models.filters import gaussian_blur
 from models.tonemap.sd15.hints import EPS, MSCN_RADIUS, precise, stretched, structure_of
 from models.tonemap.structure import luma, tone
 

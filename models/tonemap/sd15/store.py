@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download
 
 from models.errors import WeightsError
 from models.tonemap.sd15.networks import Networks, Shape
-from models.weights import read_weights, save_weights
+from models.weights import load_network, save_weights
 
 FILE_NAME = "sd15.safetensors"
 HOW_TO_MAKE = "`dodgeburn import-checkpoint FILE -o FOLDER` makes one from the authors' checkpoint."
@@ -21,14 +21,9 @@ def save_networks(networks: Networks, folder: Path) -> None:
 
 def read_networks(source: str) -> tuple[Networks, str]:
     """The networks, on the CPU in float32, and their version."""
-    path = _locate(source)
-    weights = read_weights(path)
-    try:
-        networks = Networks.without_weights(Shape(**weights.config))
-        networks.load_state_dict(weights.tensors, assign=True)
-    except (TypeError, RuntimeError) as error:
-        raise WeightsError(f"{path} holds the weights of another model than sd15.") from error
-    return networks, weights.version
+    return load_network(
+        _locate(source), lambda x: Networks.without_weights(Shape(**x.config)), "sd15", assign=True
+    )
 
 
 def _locate(source: str) -> Path:

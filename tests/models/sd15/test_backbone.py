@@ -84,5 +84,5 @@ def test_an_overflow_is_an_error_and_not_a_picture(backbone):
 
 
 def test_the_pipeline_imports_this_model_only_when_asked():
-    check = "import sys, worker.pipeline; sys.exit('models.tonemap.sd15' in sys.modules)"
+    check = "import sys, pipeline.core; sys.exit('models.tonemap.sd15' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

@@ -13,14 +13,14 @@ from cli.main import main
 from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.writing import write_hdr
-from jobs.options import TonemapOptions
 from models.tonemap.mapper import Controls, ToneMapper
 from models.tonemap.sd15.backbone import Sd15Backbone
 from models.tonemap.sd15.last_step import last_step
 from models.tonemap.sd15.store import FILE_NAME
+from pipeline.core import Pipeline
+from pipeline.kinds import TonemapOptions
 from tests.models.sd15.reference import planes
 from tests.service.deployment import Deployment
-from worker.pipeline import Pipeline
 
 
 def run_import(*arguments):
@@ -85,9 +85,9 @@ def test_a_narrow_checkpoint_is_imported_and_served(narrow_state, narrow, golden
 )
 def test_each_last_step_gives_the_size_asked(tiny, monkeypatch, exact, short_side, max_size, size):
     monkeypatch.setattr("models.tonemap.sd15.backbone.SHORT_SIDE", short_side)
-    pipeline = Pipeline("sd15", ToneMapper(Sd15Backbone(tiny, "test", exact=exact)))
+    pipeline = Pipeline(ToneMapper(Sd15Backbone(tiny, "test", exact=exact)), model="sd15")
     options = TonemapOptions(model="sd15", format="png", steps=1, max_size=max_size)
-    picture = pixels(pipeline.run(stored(ramp(40, 60)), options).image.data)
+    picture = pixels(pipeline.run(stored(ramp(40, 60)), options).data)
     assert picture.shape == (*size, 3)
     assert picture.std() > 1
 

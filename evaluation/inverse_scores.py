@@ -1,0 +1,58 @@
+"""How close an estimate of a scene is to the truth, and the three cameras that are scored."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from evaluation.cameras import RAMP, Response, Shot, add_noise, expose, srgb, through_jpeg
+from evaluation.panoramas import Light
+from models.colour import luminance
+
+WHITE = 203.0  # cd/m2
+PU21_PEAK = 256.0
+
+
+class Camera(NamedTuple):
+    clipped: float
+    response: Response
+    noise: float = 0
+    jpeg: int | None = None
+
+    def photograph(self, scene: Light, rng: np.random.Generator) -> Shot:
+        truth = expose(scene.clip(0), self.clipped)
+        light = add_noise(truth, self.noise, rng).clip(0, 1)
+        codes = (255 * self.response(light)).round().astype(np.uint8)
+        stored = through_jpeg(codes, self.jpeg) if self.jpeg else codes
+        return Shot(stored, truth, 255 * self.response(RAMP))
+
+
+CAMERAS = {
+    "srgb": Camera(0.03, srgb),
+    "contrasty": Camera(0.05, lambda x: (1.6 * x**0.9 / (x**0.9 + 0.6)).astype(np.float32), 0.004),
+    "shoulder": Camera(0.08, lambda x: srgb(np.tanh(1.6 * x) / float(np.tanh(1.6))), 0.008, 90),
+}
+
+
+class Scores(NamedTuple):
+    pu21_psnr: float
+    clipped_error: float
+
+
+def pu21(light: Tensor) -> Tensor:
+    """Perceptually uniform units (Mantiuk and Azimi 2021, banding with glare); 1.0 is white."""
+    # Training calls this often, and torch's logarithm and exponential outrun its power.
+    power = (0.9062562627 * (WHITE * light).clamp(0.005, 10_000).log()).exp()
+    ratio = (0.353487901 + 0.3734658629 * power) / (1 + 8.277049286e-05 * power)
+    return (596.3148142 * ((0.09150303166 * ratio.log()).exp() - 0.9099517204)).clamp(min=0)
+
+
+def score(estimate: Tensor, shot: Shot) -> Scores:
+    """A photo does not tell absolute light, so the (H, W, 3) estimate's mid-tones are matched."""
+    truth, peak = torch.from_numpy(shot.truth), torch.from_numpy(shot.codes).amax(-1, keepdim=True)
+    mid_tones = (peak >= 40) & (peak <= 215)
+    estimate = estimate * (luminance(truth) / luminance(estimate))[mid_tones].median()
+    psnr = -10 * ((pu21(estimate) - pu21(truth)) / PU21_PEAK).square().mean().log10()
+    shown = [(WHITE * luminance(light)).clamp(0.005, 10_000) for light in (estimate, truth)]
+    return Scores(float(psnr), float((shown[0] / shown[1]).log2()[peak >= 250].abs().mean()))

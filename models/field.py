@@ -1,0 +1,77 @@
+"""Coarse maps, enlarged to any size, a strip at a time."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+# Straight lines between this many points of a spline cannot be told from the spline.
+_POINTS_ACROSS = 512
+
+Size = tuple[int, int]
+# Takes some rows of an image as contiguous (rows, W, 3) linear BT.709, and may overwrite them.
+Render = Callable[[Tensor, slice], Tensor]
+
+
+def size_within(width: int, height: int, pixels: int) -> Size:
+    """The largest size of this shape with about `pixels` pixels at most; never an enlargement."""
+    scale = min(1.0, math.sqrt(pixels / (width * height)))
+    return max(1, min(pixels, round(width * scale))), max(1, min(pixels, round(height * scale)))
+
+
+class Field:
+    """(C, h, w) maps over a picture of (width, height): a quadratic B-spline, or else bilinear."""
+
+    def __init__(self, maps: Tensor, size: Size, *, spline: bool = True) -> None:
+        self.width, self.height = size
+        self.spline = spline
+        # A picture of few rows may be very wide, and each row that is kept costs its width.
+        kept = (min(maps.shape[1], self.height), maps.shape[2])
+        self.maps = F.interpolate(maps[None], kept, mode="area" if spline else "bilinear")[0]
+
+    def pixels(self, rows: slice) -> Tensor:
+        """(rows, width, C)."""
+        weights, cells = self._weights(rows)
+        return (weights @ self._interleaved[cells].flatten(1)).view(len(weights), self.width, -1)
+
+    def planes(self, rows: slice, columns: Tensor | None = None) -> Tensor:
+        """(C, rows, columns)."""
+        weights, cells = self._weights(rows)
+        near = self._widened[:, cells]
+        if columns is not None:
+            near = near.gather(2, columns.expand(*near.shape[:2], -1))
+        return weights @ near
+
+    @cached_property
+    def _widened(self) -> Tensor:
+        maps = self.maps
+        if self.spline:
+            points = min(self.width, _POINTS_ACROSS)
+            maps = maps @ self._kernel(points, maps.shape[2], range(points)).T
+        widened: Tensor = F.interpolate(maps, self.width, mode="linear")
+        return widened
+
+    @cached_property
+    def _interleaved(self) -> Tensor:
+        return self._widened.permute(1, 2, 0).contiguous()
+
+    def _weights(self, rows: slice) -> tuple[Tensor, slice]:
+        """The few rows of cells that a strip lies between, and their weights."""
+        wanted, cells = range(self.height)[rows], self.maps.shape[1]
+        scale = cells / self.height
+        near = slice(max(0, int(wanted.start * scale) - 1), math.ceil(wanted.stop * scale) + 1)
+        return self._kernel(self.height, cells, wanted)[:, near], near
+
+    def _kernel(self, length: int, cells: int, wanted: range) -> Tensor:
+        """(wanted, cells) weights. The outer cells reach on past the border."""
+        device = self.maps.device
+        places = torch.arange(wanted.start, wanted.stop, device=device).add(0.5) * (cells / length)
+        past = (places[:, None] - torch.arange(1, cells, device=device)).clamp_(-1, 1)
+        if self.spline:
+            passed = torch.addcmul(past + 0.5, past, past.abs(), value=-0.5)
+        else:
+            passed = past.add_(0.5).clamp_(0, 1)
+        return F.pad(passed, (1, 0), value=1) - F.pad(passed, (0, 1))

@@ -1,0 +1,78 @@
+"""Files and options in, a result out: what workers, local commands and benchmarks all run."""
+
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from pkgutil import resolve_name
+
+import numpy as np
+import torch
+
+from imaging.limits import DEFAULT_MAX_PIXELS
+from imaging.picture import Picture
+from imaging.raster import Raster
+from imaging.writing import write_sdr
+from models.device import best_device
+from models.inverse import InverseToneMapper
+from models.tonemap.mapper import ToneMapper
+from pipeline.admission import OpenFile, admit
+from pipeline.catalogue import DEFAULT_MODEL, MODELS, ModelName
+from pipeline.inputs import InputFile
+from pipeline.kinds import KINDS, InverseOptions, Options, TonemapOptions
+from pipeline.result import Result
+from pipeline.stages import Stages
+from pipeline.work import Work
+
+
+class Pipeline:
+    def __init__(
+        self,
+        tone_mapper: ToneMapper,
+        inverse: InverseToneMapper | None = None,
+        model: ModelName = DEFAULT_MODEL,
+    ) -> None:
+        self.tone_mapper = tone_mapper
+        self.inverse = inverse
+        self.device = str(tone_mapper.backbone.device)
+        self.versions: dict[str, str] = {model: tone_mapper.version}
+        if inverse:
+            self.versions["inverse"] = inverse.version
+
+    @classmethod
+    def load(
+        cls, model: ModelName = DEFAULT_MODEL, source: str | None = None, *, exact: bool = False
+    ) -> "Pipeline":
+        """`source` and `exact` are for a model that is not bundled."""
+        entry, device = MODELS[model], best_device()
+        imported = {"source": source or "", "exact": exact} if entry.how_to_serve else {}
+        backbone = resolve_name(entry.tone_mapper)(device=device, **imported)
+        inverse = resolve_name(entry.inverse)(device) if entry.inverse else None
+        return cls(ToneMapper(backbone), inverse, model)
+
+    def warm_up(self) -> None:
+        """Run each job once, so that the first real one is as fast as the rest."""
+        photo = sample_photo()
+        self.run(photo, TonemapOptions(steps=2))
+        if self.inverse:
+            self.run(photo, InverseOptions())
+
+    @torch.inference_mode()
+    def run(
+        self,
+        inputs: bytes | Sequence[InputFile],
+        options: Options,
+        *,
+        max_pixels: int = DEFAULT_MAX_PIXELS,
+        on_progress: Callable[[float], None] = lambda _: None,
+    ) -> Result:
+        """Bytes alone are the one image."""
+        files = [InputFile(inputs)] if isinstance(inputs, bytes) else inputs
+        kind, device = KINDS[options.kind], torch.device(self.device)
+        admit([OpenFile(BytesIO(x.data), x.field, x.filename) for x in files], options, max_pixels)
+        work = Work(files, max_pixels, Stages(on_progress), device, self.tone_mapper, self.inverse)
+        result: Result = resolve_name(kind.runner)(work, options)
+        return result
+
+
+def sample_photo() -> bytes:
+    light = Raster.of(np.linspace(0, 1, 48 * 64 * 3).reshape(48, 64, 3))
+    return write_sdr(light, "jpeg", Picture(light)).data

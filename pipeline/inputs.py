@@ -1,0 +1,11 @@
+"""The files that a job is given."""
+
+from typing import NamedTuple
+
+from pipeline.kinds.base import IMAGE
+
+
+class InputFile(NamedTuple):
+    data: bytes
+    field: str = IMAGE.name
+    filename: str | None = None

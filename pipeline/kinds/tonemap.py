@@ -1,0 +1,55 @@
+"""The job that turns an HDR image into a picture for ordinary screens."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from pipeline.catalogue import DEFAULT_MODEL, ModelName
+from pipeline.kinds.base import BaseOptions, FileField, Kind, KindName, MaxSize, Metadata, Quality
+
+TonemapFormat = Literal["jpeg", "png", "png16", "tiff", "webp", "avif", "ultrahdr"]
+
+NIR = FileField("nir", "A near-infrared image of the same view, aligned with it, to fuse with it.")
+
+
+class TonemapOptions(BaseOptions):
+    """Options for turning an HDR image into a picture for ordinary screens."""
+
+    kind: ClassVar[KindName] = "tonemap"
+
+    format: TonemapFormat = Field(default="jpeg", description="File format of the result.")
+    model: ModelName = Field(
+        default=DEFAULT_MODEL,
+        description="The bundled model, or the paper's on Stable Diffusion 1.5.",
+    )
+    exposure: float = Field(default=0, ge=-4, le=4, description="Brighten or darken, in stops.")
+    detail: float = Field(default=1, ge=0, le=2, description="Strength of local contrast.")
+    saturation: float = Field(default=1, ge=0, le=2, description="Strength of colour; 0 is grey.")
+    steps: int | None = Field(
+        default=None, ge=1, le=50, description="Diffusion steps; by default the model's own."
+    )
+    seed: int = Field(default=0, ge=0, le=2**32 - 1, description="Seed of the sampling noise.")
+    layer: str | None = Field(
+        default=None, min_length=1, max_length=255, description="EXR part or layer to read."
+    )
+    max_size: MaxSize = None
+    quality: Quality = 92
+    metadata: Metadata = "safe"
+
+    @property
+    def worker_model(self) -> ModelName:
+        return self.model
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        return super().decoding | {"layer": self.layer}
+
+
+TONEMAP = Kind(
+    "Turn an HDR image into a picture for ordinary screens.",
+    TonemapOptions,
+    "pipeline.tonemap:run",
+    result_label="sdr",
+    takes_hdr=True,
+    extra_inputs=(NIR,),
+)

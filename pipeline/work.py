@@ -1,0 +1,38 @@
+"""One job in hand: its files, the models, and its progress."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from imaging.picture import Encoded, Picture
+from imaging.reading import read
+from models.inverse import InverseToneMapper
+from models.tonemap.mapper import ToneMapper
+from pipeline.inputs import InputFile
+from pipeline.kinds import Options
+from pipeline.kinds.base import IMAGE, FileField
+from pipeline.result import Result
+from pipeline.stages import Stages
+
+
+@dataclass(frozen=True)
+class Work:
+    inputs: Sequence[InputFile]
+    max_pixels: int
+    stages: Stages
+    device: torch.device
+    tone_mapper: ToneMapper
+    inverse: InverseToneMapper | None
+
+    def files(self, field: FileField = IMAGE) -> list[InputFile]:
+        return [file for file in self.inputs if file.field == field.name]
+
+    def picture(self, options: Options) -> Picture:
+        (file,) = self.files()
+        return read(file.data, max_pixels=self.max_pixels, **options.decoding)
+
+    def result(self, file: Encoded, source: Picture, **fields: Any) -> Result:
+        fields = {"stack": [], "used_gain_map": source.has_gain_map} | fields
+        return Result.of(file, seconds=self.stages.seconds, **fields)
