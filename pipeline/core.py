@@ -1,5 +1,6 @@
 """Files and options in, a result out: what workers, local commands and benchmarks all run."""
 
+import logging
 from collections.abc import Callable, Sequence
 from io import BytesIO
 from pkgutil import resolve_name
@@ -12,6 +13,7 @@ from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.writing import write_sdr
 from models.device import best_device
+from models.errors import DeviceError, WeightsError
 from models.inverse import InverseToneMapper
 from models.tonemap.mapper import ToneMapper
 from pipeline.admission import OpenFile, admit
@@ -21,6 +23,10 @@ from pipeline.kinds import KINDS, InverseOptions, Options, TonemapOptions
 from pipeline.result import Result
 from pipeline.stages import Stages
 from pipeline.work import Work
+
+log = logging.getLogger("dodgeburn.pipeline")
+
+BRACKET_RUNNER = "pipeline.bracket:run"
 
 
 class Pipeline:
@@ -39,14 +45,38 @@ class Pipeline:
 
     @classmethod
     def load(
-        cls, model: ModelName = DEFAULT_MODEL, source: str | None = None, *, exact: bool = False
+        cls,
+        model: ModelName = DEFAULT_MODEL,
+        source: str | None = None,
+        *,
+        exact: bool = False,
+        device: str | None = None,
     ) -> "Pipeline":
-        """`source` and `exact` are for a model that is not bundled."""
-        entry, device = MODELS[model], best_device()
+        """`source` and `exact` are for a model that is not bundled.
+
+        With no `device`, an accelerator is taken only if the jobs run on it.
+        """
+        entry = MODELS[model]
         imported = {"source": source or "", "exact": exact} if entry.how_to_serve else {}
-        backbone = resolve_name(entry.tone_mapper)(device=device, **imported)
-        inverse = resolve_name(entry.inverse)(device) if entry.inverse else None
-        return cls(ToneMapper(backbone), inverse, model)
+
+        def on(place: torch.device) -> Pipeline:
+            backbone = resolve_name(entry.tone_mapper)(device=place, **imported)
+            inverse = resolve_name(entry.inverse)(place) if entry.inverse else None
+            return cls(ToneMapper(backbone), inverse, model)
+
+        if (wanted := device or str(best_device())) != "cpu":
+            try:
+                pipeline = on(torch.device(wanted))
+                pipeline.warm_up()
+                return pipeline
+            except WeightsError:
+                raise
+            except Exception as error:  # drivers and missing operations raise all sorts
+                cause = f"The models do not run on {wanted} ({type(error).__name__}: {error})."
+                if device:
+                    raise DeviceError(f"{cause} Mend that, or set DODGEBURN_DEVICE=cpu.") from error
+                log.warning("%s Using the CPU.", cause)
+        return on(torch.device("cpu"))
 
     def warm_up(self) -> None:
         """Run each job once, so that the first real one is as fast as the rest."""
@@ -54,6 +84,7 @@ class Pipeline:
         self.run(photo, TonemapOptions(steps=2))
         if self.inverse:
             self.run(photo, InverseOptions())
+            self.run(photo, InverseOptions(format="ultrahdr"))
 
     @torch.inference_mode()
     def run(
@@ -69,7 +100,9 @@ class Pipeline:
         kind, device = KINDS[options.kind], torch.device(self.device)
         admit([OpenFile(BytesIO(x.data), x.field, x.filename) for x in files], options, max_pixels)
         work = Work(files, max_pixels, Stages(on_progress), device, self.tone_mapper, self.inverse)
-        result: Result = resolve_name(kind.runner)(work, options)
+        result: Result = resolve_name(BRACKET_RUNNER if len(work.files()) > 1 else kind.runner)(
+            work, options
+        )
         return result
 
 

@@ -42,12 +42,26 @@ class Exposure(Image):
     stops: float = Field(description="Its exposure against the photo's.", examples=[-3])
 
 
+class Frame(BaseModel):
+    """One file of a bracket."""
+
+    name: str = Field(examples=["IMG_0412.jpg"])
+    stops: float | None = Field(description="Its exposure against the reference's.", examples=[-2])
+    shift: list[float] | None = Field(
+        description="Pixels to the right and down that its centre lay from the reference's.",
+        examples=[[3.4, -1.2]],
+    )
+    reference: bool = Field(description="Whether the result has its view and metadata.")
+    left_out: str | None = Field(default=None, description="Why it was not merged, if it was not.")
+
+
 class Result(Image):
     model_version: str
     used_gain_map: bool = Field(description="Whether the upload's own gain map gave the HDR.")
     look: str | None = Field(
         default=None, description="Given as the option `look`, renders another picture this way."
     )
+    frames: list[Frame] = Field(default=[], description="A bracket's files, in the order sent.")
     stack: list[Exposure] = Field(description="The predicted exposures, with `stack=true`.")
     seconds: dict[str, float] = Field(description="The worker's time by stage.")
 

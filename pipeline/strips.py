@@ -1,6 +1,8 @@
 """Between rasters and a device's tensors."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
@@ -9,6 +11,8 @@ from imaging.raster import Floats, Raster
 
 # A GPU wants few launches and copies, and enough strips that codecs work while it does.
 DEVICE_STRIP_PIXELS = 1_000_000
+# Torch feeds an Apple GPU through one command buffer, which threads cannot share.
+_ONE_THREAD = threading.RLock()
 
 
 def tensor(array: Floats, device: torch.device) -> Tensor:
@@ -27,7 +31,8 @@ def mapped(
     # Strips run on other threads, and inference mode belongs to a thread.
     @torch.inference_mode()
     def change(strip: Floats, rows: slice) -> Floats:
-        return function(tensor(strip, device), rows).cpu().numpy()
+        with _ONE_THREAD if device.type == "mps" else nullcontext():
+            return function(tensor(strip, device), rows).cpu().numpy()
 
     changed = image.mapped(change)
     if device != torch.device("cpu"):

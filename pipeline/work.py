@@ -25,11 +25,15 @@ class Work:
     device: torch.device
     tone_mapper: ToneMapper
     inverse: InverseToneMapper | None
+    merged: Picture | None = None
+    """What a bracket's frames gave, which then stands for them."""
 
     def files(self, field: FileField = IMAGE) -> list[InputFile]:
         return [file for file in self.inputs if file.field == field.name]
 
     def picture(self, options: Options) -> Picture:
+        if self.merged:
+            return self.merged
         (file,) = self.files()
         return read(file.data, max_pixels=self.max_pixels, **options.decoding)
 

@@ -12,6 +12,8 @@ from pipeline.looks import LookFormat
 
 KindName = Literal["tonemap", "inverse-tonemap"]
 
+MOST_FRAMES = 15
+
 MaxSize = Annotated[
     int | None,
     Field(
@@ -35,6 +37,14 @@ class BaseOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     kind: ClassVar[KindName]
+
+    reference: int | None = Field(
+        default=None,
+        ge=1,
+        le=MOST_FRAMES,
+        description="The frame of a bracket whose view is kept; 1 is the first file sent. "
+        "By default the middle exposure.",
+    )
 
     @field_validator("look", check_fields=False)
     @classmethod
@@ -69,7 +79,11 @@ class FileField:
     most: int = 1
 
 
-IMAGE = FileField("file", "The image. Its bytes tell its format.")
+IMAGE = FileField(
+    "file",
+    "The image, whose bytes tell its format. Repeated, the frames of a bracket in any order.",
+    most=MOST_FRAMES,
+)
 
 
 @dataclass(frozen=True)

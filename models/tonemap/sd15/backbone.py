@@ -125,6 +125,6 @@ def _tiling(trained: int, exact: bool) -> tuple[int, int]:
 def _tiles_per_batch(device: torch.device) -> int:
     if device.type != "cuda":
         return 2
-    # 4 GiB are kept for the weights and CUDA itself, and 2 allowed for decoding a tile.
-    memory: int = torch.cuda.get_device_properties(device).total_memory
-    return max(1, min(8, (memory - 4 * GIB) // (2 * GIB)))
+    # The weights are loaded by now. 1 GiB is kept for CUDA's workspaces, and 2 allowed for a tile.
+    free, _ = torch.cuda.mem_get_info(device)
+    return max(1, min(8, (free - GIB) // (2 * GIB)))
