@@ -13,6 +13,7 @@ import click
 from cli.engine import Engine, FileError, Progress, Source
 from cli.flags import given, options_from
 from cli.plan import Task, make_plan
+from cli.terminal import printable
 from pipeline.kinds import KINDS, KindName, Options
 from pipeline.kinds.base import IMAGE
 
@@ -132,8 +133,3 @@ def _inode(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_dev, status.st_ino
     return None
-
-
-def printable(text: object) -> str:
-    """File names and messages about them may hold escape codes, which a terminal would obey."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from cli.terminal import printable
+
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -38,7 +40,13 @@ def import_checkpoint(
     from safetensors import SafetensorError
 
     from models.errors import WeightsError
-    from models.tonemap.sd15.checkpoint import convert, read_embeddings, read_tensors
+    from models.tonemap.sd15.checkpoint import (
+        convert,
+        read_embeddings,
+        read_tensors,
+        some,
+        unneeded,
+    )
     from models.tonemap.sd15.networks import TILE_MULTIPLE
     from models.tonemap.sd15.store import FILE_NAME, save_networks
 
@@ -50,9 +58,15 @@ def import_checkpoint(
         raise click.ClickException(f"{output} already holds a model. --force replaces it.")
     try:
         prompts = read_embeddings(embeddings) if embeddings else None
-        save_networks(convert(read_tensors(file), prompts, tile), output)
+        state = read_tensors(file)
+        networks = convert(state, prompts, tile)
+        save_networks(networks, output)
     except (WeightsError, OSError, SafetensorError) as error:
         raise click.ClickException(str(error)) from error
+    if left := unneeded(state, networks):
+        click.echo(
+            f"Passed over {len(left)} tensors that it does not need: {printable(some(left))}"
+        )
     source = shlex.quote(str(output.resolve()))
     click.echo(f"Wrote {output / FILE_NAME}. To serve it:")
     click.echo(f"  DODGEBURN_SD15_SOURCE={source} dodgeburn worker --model sd15")

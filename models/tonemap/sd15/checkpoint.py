@@ -3,7 +3,7 @@
 import pickle
 import re
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -32,7 +32,6 @@ DERIVED = {
     "posterior_mean_coef1",
     "posterior_mean_coef2",
     "logvar",
-    f"{CLIP}embeddings.position_ids",
 }
 # Very old Lightning files use this class as a dictionary key.
 LIGHTNING_CALLBACK = "pytorch_lightning.callbacks.model_checkpoint.ModelCheckpoint"
@@ -81,7 +80,7 @@ def read_embeddings(path: Path) -> Tensor:
 
 
 def convert(state: State, embeddings: Tensor | None = None, tile: int = Shape.tile) -> Networks:
-    """The authors' model. Every tensor must be there, and nothing else may be."""
+    """The authors' model. Every tensor that it needs must be there."""
     shape = _shape_of(state, tile)
     if not any(name.startswith(("control_model.", "my_encoder.")) for name in state):
         raise WeightsError(
@@ -92,8 +91,13 @@ def convert(state: State, embeddings: Tensor | None = None, tile: int = Shape.ti
 
 def convert_base(state: State, embeddings: Tensor | None, tile: int) -> Networks:
     """Plain Stable Diffusion 1.5. The control branch and auxiliary encoder get no weights."""
-    state = {name: value for name, value in state.items() if not name.startswith("model_ema.")}
     return _assemble(state, embeddings, _shape_of(state, tile), ("unet", "vae"))
+
+
+def unneeded(state: State, networks: Networks) -> list[str]:
+    """What `networks` left behind in its checkpoint, such as EMA copies."""
+    known = DERIVED | {original_name(name) for name, _ in networks.named_parameters()}
+    return [name for name in state if name not in known and not name.startswith(CLIP)]
 
 
 def _assemble(
@@ -104,9 +108,9 @@ def _assemble(
     layout = {original_name(name): original_shape(name, tuple(ours[name])) for name in ours}
     clip = {CLIP + name: size for name, size in clip_layout(shape.context_width).items()}
     if embeddings is not None:
-        _check(state, layout, unused=DERIVED | clip.keys())
+        _check(state, layout)
     elif any(name in state for name in clip):
-        _check(state, layout | clip, unused=DERIVED)
+        _check(state, layout | clip)
         embeddings = embed_prompts({name.removeprefix(CLIP): state[name].float() for name in clip})
     else:
         raise WeightsError(
@@ -142,11 +146,10 @@ def _shape_of(state: State, tile: int) -> Shape:
     return Shape(width, context_width, codec_width, tile)
 
 
-def _check(state: State, layout: Mapping[str, tuple[int, ...]], unused: Collection[str]) -> None:
+def _check(state: State, layout: Mapping[str, tuple[int, ...]]) -> None:
     present = [name for name in layout if name in state]
     faults = {
         "missing": [name for name in layout if name not in state],
-        "unknown": [name for name in state if name not in layout and name not in unused],
         "of the wrong shape": [
             f"{name} is {tuple(state[name].shape)}, not {layout[name]}"
             for name in present
@@ -154,7 +157,7 @@ def _check(state: State, layout: Mapping[str, tuple[int, ...]], unused: Collecti
         ],
         "not finite": [name for name in present if not state[name].isfinite().all()],
     }
-    found = [f"{len(names)} {fault} ({_some(names)})" for fault, names in faults.items() if names]
+    found = [f"{len(names)} {fault} ({some(names)})" for fault, names in faults.items() if names]
     if found:
         raise WeightsError(f"The checkpoint's tensors do not fit the model: {'; '.join(found)}.")
     levels = state.get("alphas_cumprod", ALPHA_BAR).float()
@@ -162,7 +165,7 @@ def _check(state: State, layout: Mapping[str, tuple[int, ...]], unused: Collecti
         raise WeightsError("The checkpoint's noise schedule is not Stable Diffusion 1.5's.")
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     return ", ".join(names[:3] + ["..."] * (len(names) > 3))
 
 

@@ -88,7 +88,6 @@ def test_a_file_without_named_tensors_is_refused(stored, tmp_path):
     ("change", "message"),
     [
         ({WEIGHT: None}, f"1 missing .{WEIGHT}"),
-        ({"lora.weight": torch.ones(1)}, "1 unknown .lora.weight"),
         ({WEIGHT: torch.ones(2)}, r"wrong shape .* is \(2,\), not \(32, 64, 3, 3\)"),
         ({WEIGHT: torch.full((32, 64, 3, 3), torch.nan)}, "1 not finite"),
         ({"alphas_cumprod": torch.linspace(1, 0, 1000)}, "noise schedule"),

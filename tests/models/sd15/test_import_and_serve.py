@@ -105,3 +105,12 @@ def test_a_model_in_the_folder_is_kept(tmp_path):
     result = run_import(tmp_path / FILE_NAME, "-o", tmp_path)
     assert "--force" in result.output
     assert (tmp_path / FILE_NAME).read_bytes() == b"trained for a week"
+
+
+def test_tensors_that_are_not_needed_are_named_and_passed_over(tiny_state, tiny_prompts, tmp_path):
+    checkpoint, prompts = tmp_path / "last.ckpt", tmp_path / "prompts"
+    torch.save(tiny_state | {"model_ema.decay": torch.ones(1)}, checkpoint)
+    torch.save(dict(zip(["unconditional", "conditional"], tiny_prompts, strict=True)), prompts)
+    result = run_import(checkpoint, "-o", tmp_path / "sd15", "--embeddings", prompts)
+    assert result.exit_code == 0 and (tmp_path / "sd15" / FILE_NAME).exists()
+    assert "1 tensors that it does not need: model_ema.decay\n" in result.output
