@@ -1,12 +1,13 @@
 """Primaries, and the colour spaces that files declare."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from imaging import transfer
+from imaging.declared import Interpretation, Origin, Request
 from imaging.errors import ImageError
 from imaging.raster import Floats
 from imaging.transfer import Curve, Values
@@ -63,12 +64,29 @@ BT709 = Primaries((0.64, 0.33), (0.30, 0.60), (0.15, 0.06))
 DISPLAY_P3 = Primaries((0.68, 0.32), (0.265, 0.69), (0.15, 0.06))
 BT2020 = Primaries((0.708, 0.292), (0.17, 0.797), (0.131, 0.046))
 XYZ = Primaries((1, 0), (0, 1), (0, 0), EQUAL_ENERGY)
-NAMES = {BT709: "bt709", DISPLAY_P3: "display-p3", BT2020: "bt2020"}
+_ACES_WHITE = (0.32168, 0.33767)
+ACES_AP0 = Primaries((0.7347, 0.2653), (0.0, 1.0), (0.0001, -0.077), _ACES_WHITE)
+ACES_AP1 = Primaries((0.713, 0.293), (0.165, 0.83), (0.128, 0.044), _ACES_WHITE)
+NAMES = {
+    BT709: "bt709",
+    DISPLAY_P3: "display-p3",
+    BT2020: "bt2020",
+    ACES_AP1: "acescg",
+    ACES_AP0: "aces2065-1",
+}
+NAMED = {name: primaries for primaries, name in NAMES.items()}
+_NAMED_CURVES: dict[str, Curve] = {
+    "linear": transfer.linear,
+    "srgb": transfer.srgb_decode,
+    "pq": transfer.pq_decode,
+    "hlg": transfer.hlg_decode,
+}
 
 XYZ_TO_BT709 = np.asarray(np.linalg.inv(BT709.to_xyz()), np.float64)
 LUMINANCE = BT709.to_xyz()[1]
 
 # The code points of ITU-T H.273, which PNG, AVIF, HEIC, JPEG XL and ICC profiles share.
+_UNSPECIFIED = 2
 _SMPTE_C = Primaries((0.63, 0.34), (0.31, 0.595), (0.155, 0.07))
 CICP_PRIMARIES = {
     1: BT709,
@@ -103,6 +121,12 @@ class Space:
     to_bt709: Values
     narrow_range: bool = False
     """Black is at 16 and white at 235, scaled up to the samples' depth."""
+    primaries_from: Origin = "tag"
+    transfer_from: Origin = "tag"
+    converted: bool = False
+    """The samples were brought into this space from the file's own."""
+    unsupported: tuple[str, ...] = ()
+    """Of `primaries` and `transfer`, those that are tagged as something not known here."""
 
     @classmethod
     def of(cls, primaries: Primaries, curve: Curve) -> "Space":
@@ -110,34 +134,67 @@ class Space:
 
     @classmethod
     def from_cicp(cls, primaries: int, curve: int, narrow_range: bool = False) -> "Space":
-        if primaries not in CICP_PRIMARIES or curve not in CICP_CURVES:
+        known = {"primaries": primaries in CICP_PRIMARIES, "transfer": curve in CICP_CURVES}
+        return cls(
+            (CICP_CURVES.get(curve, transfer.srgb_decode),),
+            CICP_PRIMARIES.get(primaries, BT709).to_bt709(),
+            narrow_range,
+            "default" if primaries == _UNSPECIFIED else "tag",
+            "default" if curve == _UNSPECIFIED else "tag",
+            unsupported=tuple(name for name in known if not known[name]),
+        )
+
+    def with_primaries(self, primaries: Primaries, origin: Origin = "tag") -> "Space":
+        return replace(self, to_bt709=primaries.to_bt709(), primaries_from=origin)
+
+    def with_curve(self, curve: Curve, origin: Origin = "tag") -> "Space":
+        return replace(self, curves=(curve,), transfer_from=origin)
+
+    def as_declared(self, request: Request) -> "Space":
+        if missing := [name for name in self.unsupported if not getattr(request, name)]:
             raise ImageError(
-                f"The image's colour tags (primaries {primaries}, transfer {curve}) are not "
-                "supported. Export it as sRGB, Display P3, or BT.2020 with PQ or HLG."
+                f"The image's colour tags are not supported ({' and '.join(missing)}). Export it "
+                "as sRGB, Display P3, or BT.2020 with PQ or HLG, or say what it holds with "
+                f"{' and '.join(f'input_{name}' for name in missing)}."
             )
-        return cls((CICP_CURVES[curve],), CICP_PRIMARIES[primaries].to_bt709(), narrow_range)
+        space = self
+        if request.primaries:
+            space = space.with_primaries(NAMED[request.primaries], "option")
+        if request.transfer:
+            space = space.with_curve(_NAMED_CURVES[request.transfer], "option")
+        # What is left unsaid follows the standard of what was said: BT.2100, or ACES.
+        if request.transfer and space.hdr and space.primaries_from == "default":
+            space = space.with_primaries(BT2020, "default")
+        if request.primaries in ("acescg", "aces2065-1") and space.transfer_from == "default":
+            space = space.with_curve(transfer.linear, "default")
+        return space
 
     @property
     def hdr(self) -> bool:
         return self.curves[0] in (transfer.pq_decode, transfer.hlg_decode)
 
     @property
-    def primaries_name(self) -> str:
-        for primaries, name in NAMES.items():
-            if np.allclose(self.to_bt709, primaries.to_bt709(), atol=5e-3):
-                return name
-        return "icc"
-
-    @property
-    def transfer_name(self) -> str:
+    def interpretation(self) -> Interpretation:
         ramp = np.linspace(0, 1, 32)
-        srgb = transfer.srgb_decode(ramp)
-        same = all(np.allclose(curve(ramp), srgb, atol=1e-3) for curve in self.curves)
-        return "srgb" if same else "icc"
+        gamuts = (
+            name
+            for primaries, name in NAMES.items()
+            if np.allclose(self.to_bt709, primaries.to_bt709(), atol=5e-3)
+        )
+        curves = (
+            name
+            for name, known in _NAMED_CURVES.items()
+            if all(np.allclose(curve(ramp), known(ramp), atol=1e-3) for curve in self.curves)
+        )
+        primaries, curve = (
+            "other" if self.converted else next(x, "other") for x in (gamuts, curves)
+        )
+        return Interpretation(primaries, curve, self.primaries_from, self.transfer_from)
 
 
-SRGB = Space.of(BT709, transfer.srgb_decode)
-LINEAR = Space.of(BT709, transfer.linear)
+# What an untagged file is taken for.
+SRGB = Space((transfer.srgb_decode,), BT709.to_bt709(), False, "default", "default")
+LINEAR = SRGB.with_curve(transfer.linear, "default")
 
 
 def is_identity(matrix: Values) -> bool:

@@ -1,5 +1,9 @@
 """What can be wrong with an image, in words fit for whoever sent it."""
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ImageError(Exception):
     """The image cannot be used. The message names the cause and the remedy."""
@@ -19,15 +23,11 @@ class AnimatedError(ImageError):
         super().__init__(f"The {kind} file is animated. Save one frame as a still image.")
 
 
-class MissingExtraError(ImageError):
-    def __init__(self, kind: str, extra: str) -> None:
-        super().__init__(
-            f"Reading {kind} files needs the '{extra}' extra, which is not installed. "
-            f"Run: pip install 'dodgeburn[{extra}]'"
-        )
+class TooLargeError(ImageError):
+    """The file asks for more than a limit allows."""
 
 
-class TooManyPixelsError(ImageError):
+class TooManyPixelsError(TooLargeError):
     def __init__(self, pixels: int, limit: int) -> None:
         super().__init__(
             f"Decoding the image takes {pixels:,} pixels, and the limit is {limit:,}. "
@@ -41,3 +41,16 @@ class AlreadyHdrError(ImageError):
             "The image is already HDR, and inverse tone mapping takes an ordinary photo. "
             "To fit it to an ordinary screen, send it to /tonemap (dodgeburn tonemap)."
         )
+
+
+@contextmanager
+def explained(kind: str) -> Iterator[None]:
+    """Turns the many ways in which parsers and codecs reject a file into one error."""
+    try:
+        yield
+    except EOFError as error:
+        raise DamagedError(kind, "it is cut off") from error
+    except (struct.error, LookupError, TypeError, ArithmeticError) as error:
+        raise DamagedError(kind, "its header is malformed") from error
+    except (ValueError, RuntimeError, OSError, SyntaxError) as error:
+        raise DamagedError(kind, " ".join(str(error).split())[:200].rstrip(".")) from error

@@ -1,6 +1,7 @@
 """ICC profiles (ICC.1:2022): reading the common kinds directly, and writing our own."""
 
 import struct
+from dataclasses import replace
 from functools import cache
 
 import imagecodecs
@@ -8,6 +9,7 @@ import numpy as np
 
 from imaging import colour, transfer
 from imaging.colour import Primaries, Space
+from imaging.declared import Request
 from imaging.raster import Samples
 from imaging.transfer import Curve, Values
 
@@ -31,18 +33,23 @@ def space_of(profile: bytes) -> Space | None:
         return colour.SRGB
 
 
-def interpret(samples: Samples, profile: bytes) -> tuple[Samples, Space]:
+def is_hdr(profile: bytes, request: Request) -> bool:
+    return (space_of(profile) or colour.SRGB).as_declared(request).hdr
+
+
+def interpret(samples: Samples, profile: bytes, request: Request) -> tuple[Samples, Space]:
     """Grey or RGB samples, converted if the profile calls for it, and the space they are in."""
     if space := space_of(profile):
         return samples, space
-    if profile[16:20] != b"RGB " or samples.ndim < 3 or samples.shape[2] < 3:
+    grey = samples.ndim < 3 or samples.shape[2] < 3
+    if profile[16:20] != b"RGB " or grey or request.declares_colour:
         return samples, colour.SRGB
     return _through_tables(samples, profile, "rgb" if samples.shape[2] == 3 else "rgba")
 
 
-def interpret_cmyk(inks: Samples, profile: bytes) -> tuple[Samples, Space]:
+def interpret_cmyk(inks: Samples, profile: bytes, request: Request) -> tuple[Samples, Space]:
     """RGB samples for CMYK ones, in which 0 is no ink."""
-    if profile[16:20] == b"CMYK":
+    if profile[16:20] == b"CMYK" and not request.declares_colour:
         return _through_tables(inks, profile, "cmyk")
     full = np.iinfo(inks.dtype).max
     paper: Samples = (full - inks).astype(np.uint32 if inks.itemsize > 1 else np.uint16)
@@ -61,7 +68,7 @@ def _through_tables(samples: Samples, profile: bytes, channels: str) -> tuple[Sa
         intent=imagecodecs.CMS.INTENT.RELATIVE_COLORIMETRIC,
         flags=flags.BLACKPOINTCOMPENSATION | flags.COPY_ALPHA,
     )
-    return converted, Space.of(colour.BT2020, transfer.srgb_decode)
+    return converted, replace(Space.of(colour.BT2020, transfer.srgb_decode), converted=True)
 
 
 def _parse(profile: bytes) -> Space | None:

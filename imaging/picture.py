@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from imaging.declared import Interpretation
 from imaging.metadata import Metadata
 from imaging.raster import Raster, Samples
 from imaging.transfer import WHITE_NITS
@@ -19,6 +20,8 @@ class Header:
     hdr: bool = False
     """True HDR, with no rendition for ordinary screens."""
     has_gain_map: bool = False
+    layers: tuple[str, ...] = ()
+    """The names that `layer` can take, the likeliest picture first."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,6 @@ class OriginalJpeg:
 
     data: bytes = field(repr=False)
     orientation: int
-    primaries: str
-    transfer: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,9 @@ class Picture:
     premultiplied: bool = False
     metadata: Metadata = field(default_factory=Metadata)
     jpeg: OriginalJpeg | None = None
+    interpretation: Interpretation = field(default_factory=Interpretation)
+    unused_gain_map: bool = False
+    """The file has a gain map, of a kind that is not read."""
 
     @property
     def hdr(self) -> bool:

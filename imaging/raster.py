@@ -38,6 +38,17 @@ def _pool() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def once(make: Callable[[], T]) -> Callable[[], T]:
+    """Like `cache`, but strips that ask together wait for one result."""
+    lock, cached = threading.Lock(), cache(make)
+
+    def get() -> T:
+        with lock:
+            return cached()
+
+    return get
+
+
 def _spans(start: int, stop: int, step: int) -> list[slice]:
     return [slice(top, min(top + step, stop)) for top in range(start, stop, step)]
 
@@ -57,12 +68,24 @@ class Raster:
         self.width = width
         self.height = height
         self.strip_height = max(1, STRIP_PIXELS // width)
+        self.draft: Raster | None = None
+        """A smaller copy that came cheaply, from which still smaller ones are made."""
         self._rows = rows
 
     @classmethod
     def of(cls, array: Samples) -> "Raster":
         height, width = array.shape[:2]
         return cls(width, height, lambda rows: np.array(array[rows], np.float32, order="C"))
+
+    @classmethod
+    def deferred(
+        cls, size: tuple[int, int], make: Callable[[], "Raster"], draft: "Raster"
+    ) -> "Raster":
+        """An image that is made only if more is asked of it than `draft` holds."""
+        whole = once(make)
+        raster = cls(*size, lambda rows: whole().rows(rows))
+        raster.draft = draft
+        return raster
 
     @property
     def size(self) -> tuple[int, int]:
@@ -111,6 +134,8 @@ class Raster:
         """The area average at another size, computed each time its rows are asked for."""
         if (width, height) == self.size:
             return self
+        if draft := self._draft_for(width, height):
+            return draft.resized(width, height)
         ratio = self.height / height
         step = int(np.clip(self.strip_height / ratio, 1, _RESIZE_ROWS))
 
@@ -133,6 +158,8 @@ class Raster:
         """Evenly spaced pixels as they are. Rows in between are never computed."""
         if (width, height) == self.size:
             return self
+        if draft := self._draft_for(width, height):
+            return draft.sampled(width, height)
         tops, lefts = _evenly(height, self.height).tolist(), _evenly(width, self.width)
 
         def rows(wanted: slice) -> Floats:
@@ -140,6 +167,10 @@ class Raster:
             return np.concatenate(picked)
 
         return Raster(width, height, rows)
+
+    def _draft_for(self, width: int, height: int) -> "Raster | None":
+        draft = self.draft
+        return draft if draft and draft.width >= width and draft.height >= height else None
 
     def _average_rows(self, wanted: slice, ratio: float) -> Floats:
         """Rows of this image at 1/`ratio` of its height, and its full width."""

@@ -1,13 +1,17 @@
 """From the bytes of a file to a picture. The bytes tell the format; names are never looked at."""
 
-import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from typing import BinaryIO
 
-from imaging.errors import DamagedError, ImageError, TooManyPixelsError, UnknownFormatError
+from imaging.declared import InputPrimaries, InputTransfer, Request
+from imaging.errors import (
+    ImageError,
+    TooManyPixelsError,
+    UnknownFormatError,
+    explained,
+)
 from imaging.formats import exr, heif, jpeg, jxl, pfm, png, radiance, raw, tiff, webp
 from imaging.limits import DEFAULT_MAX_PIXELS
 from imaging.picture import Header, Picture
@@ -19,8 +23,8 @@ _HEAD_SIZE = 64
 class _Reader:
     name: str
     matches: Callable[[bytes], bool]
-    probe: Callable[[BinaryIO], Header]
-    decode: Callable[[bytes], Picture]
+    probe: Callable[[BinaryIO, Request], Header]
+    decode: Callable[[bytes, Request], Picture]
 
 
 def _starts(*signatures: bytes) -> Callable[[bytes], bool]:
@@ -47,27 +51,41 @@ _READERS = (
 )
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(
+    file: BinaryIO,
+    *,
+    layer: str | None = None,
+    primaries: InputPrimaries | None = None,
+    transfer: InputTransfer | None = None,
+) -> Header:
     """Read the header of a seekable file, and leave the file at its start."""
     try:
-        return _probe(file, _reader_of(file))
+        return _probe(file, _reader_of(file), Request(layer, primaries, transfer))
     finally:
         file.seek(0)
 
 
-def read(data: bytes, *, layer: str | None = None, max_pixels: int = DEFAULT_MAX_PIXELS) -> Picture:
-    """Decode a file, unless its header asks for more than `max_pixels`."""
-    file = BytesIO(data)
+def read(
+    data: bytes,
+    *,
+    layer: str | None = None,
+    primaries: InputPrimaries | None = None,
+    transfer: InputTransfer | None = None,
+    max_pixels: int = DEFAULT_MAX_PIXELS,
+    enough: int | None = None,
+) -> Picture:
+    """Decode a file, unless its header asks for more than `max_pixels`.
+
+    Copies with a longer side of up to `enough` may come from a cheaper decoding. The picture has
+    its full size all the same, and is decoded in full when more is asked of it.
+    """
+    file, request = BytesIO(data), Request(layer, primaries, transfer, enough)
     reader = _reader_of(file)
-    header = _probe(file, reader)
+    header = _probe(file, reader, request)
     if header.pixels > max_pixels:
         raise TooManyPixelsError(header.pixels, max_pixels)
-    if layer and header.format != "exr":
-        raise ImageError(
-            f"Only OpenEXR files have layers, and this is {reader.name}. Leave `layer` out."
-        )
-    with _explained(reader.name):
-        return exr.decode(data, layer) if layer else reader.decode(data)
+    with explained(reader.name):
+        return reader.decode(data, request)
 
 
 def _reader_of(file: BinaryIO) -> _Reader:
@@ -83,22 +101,13 @@ def _reader_of(file: BinaryIO) -> _Reader:
     raise UnknownFormatError(f"The file is not an image in a known format. Send one of: {names}.")
 
 
-def _probe(file: BinaryIO, reader: _Reader) -> Header:
-    with _explained(reader.name):
-        header = reader.probe(file)
+def _probe(file: BinaryIO, reader: _Reader, request: Request) -> Header:
+    if request.layer and reader.probe is not exr.probe:
+        raise ImageError(
+            f"Only OpenEXR files have layers, and this is {reader.name}. Leave `layer` out."
+        )
+    with explained(reader.name):
+        header = reader.probe(file, request)
         if min(header.width, header.height) < 1:
             raise ValueError("its width or height is zero")
     return header
-
-
-@contextmanager
-def _explained(kind: str) -> Iterator[None]:
-    """Turns the many ways in which parsers and codecs reject a file into one error."""
-    try:
-        yield
-    except EOFError as error:
-        raise DamagedError(kind, "it is cut off") from error
-    except (struct.error, LookupError, TypeError, ArithmeticError) as error:
-        raise DamagedError(kind, "its header is malformed") from error
-    except (ValueError, RuntimeError, OSError, SyntaxError) as error:
-        raise DamagedError(kind, " ".join(str(error).split())[:200].rstrip(".")) from error

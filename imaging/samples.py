@@ -8,6 +8,7 @@ import numpy as np
 
 from imaging import colour, transfer
 from imaging.colour import Space
+from imaging.declared import Request
 from imaging.metadata import Metadata
 from imaging.orientation import upright
 from imaging.picture import Picture
@@ -53,6 +54,7 @@ def picture_of(
     samples: Samples,
     space: Space,
     metadata: Metadata,
+    request: Request,
     *,
     orientation: int = 1,
     bits: int | None = None,
@@ -62,6 +64,7 @@ def picture_of(
     if samples.dtype.kind == "u":
         bits = bits or 8 * samples.itemsize
     samples = np.atleast_3d(upright(samples, orientation))
+    space = space.as_declared(request)
     light = raster_of(samples, space, bits)
     floats = samples.dtype.kind == "f"
     return Picture(
@@ -71,6 +74,7 @@ def picture_of(
         alpha=_alpha(samples, bits),
         premultiplied=premultiplied,
         metadata=metadata,
+        interpretation=space.interpretation,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from imaging import colour, transfer
 from imaging.alpha import resized_alpha, reweighted, visible
 from imaging.colour import Primaries
+from imaging.declared import Request
 from imaging.errors import ImageError
 from imaging.formats import exr, heif, jpeg, jxl, png, radiance, tiff, ultrahdr, webp
 from imaging.gainmap import computing
@@ -88,22 +89,23 @@ def write_ultrahdr(
     """
     kept = source.metadata.for_output(metadata)
     if base is source.base and (original := source.jpeg):
-        encoding = Encoding(original.primaries, original.transfer)
+        names = source.interpretation.primaries, source.interpretation.transfer
+        primaries_name, transfer_name = ("icc" if name == "other" else name for name in names)
+        encoding = Encoding(primaries_name, transfer_name)
         photo = Encoded(original.data, "image/jpeg", *base.size, encoding)
         kept = replace(kept, orientation=original.orientation, adobe_rgb=source.metadata.adobe_rgb)
     else:
         photo = write_sdr(base, "jpeg", source, quality=quality, metadata="none")
     # A gain for each channel lets a blown sunset be orange again, where one gain leaves it grey.
     # Tints are slight, so Display P3 is near enough to any other profile.
-    named = {name: primaries for primaries, name in colour.NAMES.items()}
-    primaries = named.get(photo.encoding.primaries, colour.DISPLAY_P3)
+    primaries = colour.NAMED.get(photo.encoding.primaries, colour.DISPLAY_P3)
     return _with_gain_map(photo, computing.compute(sdr, hdr, headroom, primaries), kept)
 
 
 def _write_with_way_back(raster: Raster, source: Picture, quality: int, policy: Policy) -> Encoded:
     photo = write_sdr(raster, "jpeg", source, quality=quality, metadata="none")
     # The map starts from what a viewer will decode, which is also cheaper than `raster` again.
-    sdr = jpeg.decode(photo.data).light
+    sdr = jpeg.decode(photo.data, Request()).light
     hdr = visible(source.light, source)
     headroom = _PQ_HEADROOM
     if source.scene_referred:

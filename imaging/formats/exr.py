@@ -12,8 +12,9 @@ from PIL.ExifTags import GPS
 from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import IFDRational
 
-from imaging import colour, transfer
-from imaging.colour import Primaries, Space
+from imaging import colour
+from imaging.colour import Primaries
+from imaging.declared import Request
 from imaging.errors import ImageError
 from imaging.formats.exr_stream import exr_file
 from imaging.metadata import Metadata, text_of
@@ -53,6 +54,12 @@ class _Layer:
     """The file's name for each component: R, G, B, A, Y and so on."""
 
     @property
+    def is_picture(self) -> bool:
+        colours = self.channels.keys() - {"A"}
+        luminance = "Y" in colours and not ("X" in colours and self.name)
+        return len(colours) < 2 or len(colours & set("RGB")) > 1 or luminance
+
+    @property
     def rank(self) -> tuple[bool, ...]:
         """Sorts the layer that most likely holds the finished picture first."""
         rgb = self.channels.keys() >= set("RGB")
@@ -62,28 +69,32 @@ class _Layer:
         return not (plain or rgb), not (beauty or not self.name), not plain, not composite
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     parts = _headers(file)
-    width, height = _size(parts[_layers(parts)[0].part]["displayWindow"])
+    layers = _layers(parts)
+    width, height = _size(parts[_choose(layers, request.layer).part]["displayWindow"])
     # The library decodes every channel of every part; four channels count as one pixel.
     stored = sum(
         math.prod(_size(part["dataWindow"])) * math.ceil(len(part["channels"]) / 4)
         for part in parts
     )
     shown = max(math.prod(_size(part["displayWindow"])) for part in parts)
-    return Header("exr", width, height, max(stored, shown), hdr=True)
+    names = tuple(dict.fromkeys(layer.name for layer in layers if layer.name and layer.is_picture))
+    return Header("exr", width, height, max(stored, shown), hdr=True, layers=names)
 
 
-def decode(data: bytes, layer: str | None = None) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     headers = _headers(BytesIO(data))
-    chosen = _choose(_layers(headers), layer)
+    chosen = _choose(_layers(headers), request.layer)
     header = headers[chosen.part]
-    primaries = _primaries(header)
+    tagged = _primaries(header)
+    primaries = colour.NAMED[request.primaries] if request.primaries else tagged or colour.BT709
     samples = _samples(data, chosen, len(headers), primaries)
     return picture_of(
         _in_display_window(samples, header),
-        Space.of(primaries, transfer.linear),
+        colour.LINEAR.with_primaries(primaries, "tag" if tagged else "default"),
         _metadata(header),
+        request,
         premultiplied=True,
     )
 
@@ -138,11 +149,13 @@ def _choose(layers: list[_Layer], wanted: str | None) -> _Layer:
     raise ImageError(f"The OpenEXR file has no layer named {wanted!r}. {offer}")
 
 
-def _primaries(header: Attributes) -> Primaries:
+def _primaries(header: Attributes) -> Primaries | None:
+    if header.get("acesImageContainerFlag") == 1:
+        return colour.ACES_AP0
     numbers = header.get("chromaticities")
     if numbers is None and isinstance(name := header.get("colorInteropID"), str):
         numbers = OpenEXR.colorInteropIDToChromaticities(name)
-    return colour.BT709 if numbers is None or not any(numbers) else Primaries.of(list(numbers))
+    return None if numbers is None or not any(numbers) else Primaries.of(list(numbers))
 
 
 def _samples(data: bytes, layer: _Layer, part_count: int, primaries: Primaries) -> Samples:

@@ -16,8 +16,8 @@ from PIL.ExifTags import Base as Tag
 
 from imaging import colour, icc
 from imaging.colour import Space
+from imaging.declared import Request
 from imaging.errors import AnimatedError, ImageError
-from imaging.extras import require
 from imaging.formats import heif_items
 from imaging.formats.boxes import exif_in
 from imaging.formats.heif_items import Container, Item, Property
@@ -58,35 +58,33 @@ def is_heic(head: bytes) -> bool:
     return head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     container, main = _open(file)
     coded = _coded(container, main)
-    if coded.kind == b"hvc1":
-        require("pillow_heif", "HEIC", "heif")
     item = container.items[main]
     _, _, width, height = _crop(item)
     for turn in _turns(item):
         width, height = upright_size(width, height, turn)
-    space = _space(item, coded)
+    space = (_space(item, coded) or colour.SRGB).as_declared(request)
     gain_map = _find_gain_map(container, main, _metadata(container, main))
-    hdr = bool(space and space.hdr) or bool(gain_map and gain_map.parameters.base_is_hdr)
+    hdr = space.hdr or bool(gain_map and gain_map.parameters.base_is_hdr)
     decoded = [main, *_alpha_of(container, main), *([gain_map.number] if gain_map else [])]
     pixels = max(_pixels(container, item) for item in container.with_sources(*decoded).values())
     name = "avif" if coded.kind == b"av01" else "heic"
     return Header(name, width, height, pixels, hdr, has_gain_map=bool(gain_map) and not hdr)
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     container, main = _open(BytesIO(data))
     item, coded = container.items[main], _coded(container, main)
     samples, bits = _samples(container, main)
     samples, space = _arranged(samples, item), _space(item, coded)
     if space is None:
         full_range = cast_to_16_bits(samples, bits) if bits > 8 else samples
-        samples, space = icc.interpret(full_range, _profile(item) or _profile(coded))
+        samples, space = icc.interpret(full_range, _profile(item) or _profile(coded), request)
         bits = 8 * samples.itemsize
     metadata = _metadata(container, main)
-    photo = picture_of(samples, space, metadata, bits=bits)
+    photo = picture_of(samples, space, metadata, request, bits=bits)
 
     gain_map = _find_gain_map(container, main, metadata)
     if gain_map is None or photo.hdr:
@@ -94,6 +92,7 @@ def decode(data: bytes) -> Picture:
     codes, bits = _samples(container, gain_map.number)
     own = container.items[gain_map.number]
     codes = _arranged(codes, own if any(own.find(kind) for kind in _GEOMETRY) else item)
+    space = space.as_declared(request)
     if gain_map.alternate and not gain_map.parameters.in_base_space:
         space = _space(gain_map.alternate, gain_map.alternate) or space
     return with_gain_map(photo, codes, gain_map.parameters, space, bits)
@@ -177,9 +176,11 @@ def _samples(container: Container, number: int) -> tuple[Samples, int]:
         bits = 12 if flags & 0x20 else 10 if flags & 0x40 else 8
         return imagecodecs.avif_decode(bare, numthreads=thread_count()), bits
     bare = heif_items.serialise(b"heic\0\0\0\0mif1heic", contents)
-    pillow_heif = require("pillow_heif", "HEIC", "heif")
-    image = pillow_heif.open_heif(BytesIO(bare), convert_hdr_to_8bit=False, hdr_to_16bit=False)
-    samples, bits = np.asarray(image), image.info["bit_depth"]
+    import pi_heif
+
+    image = pi_heif.open_heif(BytesIO(bare), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    # A view would not keep the decoder's memory alive.
+    samples, bits = np.array(image), image.info["bit_depth"]
     if image.premultiplied_alpha:
         samples = unpremultiplied(samples, bits)
     return samples, bits
@@ -222,7 +223,7 @@ def _profile(item: Item) -> bytes:
 def _space(item: Item, coded: Item) -> Space | None:
     """None for a profile that works through tables."""
     tags = item.find(b"colr", b"nclx") or coded.find(b"colr", b"nclx")
-    primaries, curve = struct.unpack_from(">HH", tags) if tags else (1, 13)
+    primaries, curve = struct.unpack_from(">HH", tags) if tags else (2, 2)
     if (profile := _profile(item) or _profile(coded)) and curve not in (16, 18):
         return icc.space_of(profile)
     return Space.from_cicp(primaries or 2, curve or 2)

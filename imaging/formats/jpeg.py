@@ -7,6 +7,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO, cast
 
+import cv2
 import imagecodecs
 import numpy as np
 from PIL import JpegImagePlugin
@@ -15,6 +16,8 @@ from PIL.ExifTags import Base as Tag
 from imaging import colour, icc, transfer, xmp
 from imaging.binary import size_of
 from imaging.colour import Space
+from imaging.declared import Request
+from imaging.errors import explained
 from imaging.formats import jpeg_segments as segments
 from imaging.formats.jpeg_segments import Head
 from imaging.gainmap import parameters
@@ -24,13 +27,18 @@ from imaging.metadata import Metadata
 from imaging.orientation import upright, upright_size
 from imaging.picture import Header, OriginalJpeg, Picture
 from imaging.quantise import Output
-from imaging.raster import Samples
+from imaging.raster import Raster, Samples
 from imaging.samples import picture_of
 
 _ADOBE_RGB = Space.of(colour.BT709._replace(green=(0.21, 0.71)), transfer.gamma(563 / 256))
 # Baseline, extended and progressive Huffman coding: what every viewer opens.
 _COMMON_FRAMES = (0xC0, 0xC1, 0xC2)
 _PROGRESSIVE = 0xC2
+_REDUCED = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+}
 _FILLER = bytes(range(255))
 _FULL_CHROMA_QUALITY = 95
 _JFIF = segments.JFIF.segment(b"\1\1\0\0\1\0\1\0\0")
@@ -38,12 +46,11 @@ _RESTART_INTERVAL = segments.Kind(0xDD, b"")
 EOI = b"\xff\xd9"
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     head = segments.read_head(file)
     metadata = head.metadata
     pixels = head.width * head.height
-    space = icc.space_of(head.profile)
-    hdr = bool(space and space.hdr)
+    hdr = icc.is_hdr(head.profile, request)
     if gain_map := _find_gain_map(file, head, metadata):
         pixels = max(pixels, gain_map[0].width * gain_map[0].height)
         hdr |= gain_map[1].base_is_hdr
@@ -51,21 +58,35 @@ def probe(file: BinaryIO) -> Header:
     return Header("jpeg", *size, pixels, hdr, has_gain_map=bool(gain_map) and not hdr)
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     file = BytesIO(data)
     head = segments.read_head(file)
     metadata = head.metadata
-    interpret = icc.interpret_cmyk if head.components == 4 else icc.interpret
-    samples, space = interpret(_samples(data, head), head.profile)
     metadata = replace(metadata, adobe_rgb=metadata.adobe_rgb and not head.profile)
-    if metadata.adobe_rgb:
-        space = _ADOBE_RGB
-    bits = head.bits if head.bits > 8 else None
-    photo = picture_of(samples, space, metadata, orientation=metadata.orientation, bits=bits)
-    # libultrahdr refuses a grey or CMYK base.
-    if head.components == 3 and head.bits == 8 and head.frame_marker in _COMMON_FRAMES:
-        names = (space.primaries_name, space.transfer_name)
-        photo = replace(photo, jpeg=OriginalJpeg(data, metadata.orientation, *names))
+
+    def decoded(reduction: int) -> tuple[Picture, Space]:
+        interpret = icc.interpret_cmyk if head.components == 4 else icc.interpret
+        samples, space = interpret(_samples(data, head, reduction), head.profile, request)
+        space = _ADOBE_RGB if metadata.adobe_rgb else space
+        bits = head.bits if head.bits > 8 else None
+        photo = picture_of(
+            samples, space, metadata, request, orientation=metadata.orientation, bits=bits
+        )
+        return photo, space.as_declared(request)
+
+    @explained("JPEG")
+    def whole() -> Raster:
+        return decoded(1)[0].light
+
+    reduction = _reduction(head, request.enough)
+    photo, space = decoded(reduction)
+    if reduction > 1:
+        size = upright_size(head.width, head.height, metadata.orientation)
+        light = Raster.deferred(size, whole, photo.light)
+        photo = replace(photo, light=light, base=photo.base and light)
+    # libultrahdr refuses a grey, CMYK or RGB base, and the file's tags would deny declared colour.
+    if head.is_ycbcr and _is_common(head) and not request.declares_colour:
+        photo = replace(photo, jpeg=OriginalJpeg(data, metadata.orientation))
 
     if not (gain_map := _find_gain_map(file, head, metadata)):
         return photo
@@ -124,8 +145,25 @@ def leading_segments(profile: bytes, metadata: Metadata, jfif: bool = True) -> l
     ]
 
 
-def _samples(data: bytes, head: Head) -> Samples:
+def _is_common(head: Head) -> bool:
+    return head.components == 3 and head.bits == 8 and head.frame_marker in _COMMON_FRAMES
+
+
+def _reduction(head: Head, enough: int | None) -> int:
+    """By how much libjpeg may shrink as it decodes. A remainder would shift the picture."""
+    if not (enough and _is_common(head)):
+        return 1
+    exact = (x for x in _REDUCED if head.width % x == head.height % x == 0)
+    return next((x for x in exact if max(head.width, head.height) >= x * enough), 1)
+
+
+def _samples(data: bytes, head: Head, reduction: int = 1) -> Samples:
     def decoded(image: bytes) -> Samples:
+        if reduction > 1:
+            flags = _REDUCED[reduction] | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+            if (reduced := cv2.imdecode(np.frombuffer(image, np.uint8), flags)) is None:
+                raise ValueError("its image data is corrupt")
+            return reduced
         if head.components == 4:  # Pillow knows Adobe's ways with CMYK.
             return np.asarray(JpegImagePlugin.JpegImageFile(BytesIO(image)))
         return cast(Samples, imagecodecs.jpeg8_decode(image))

@@ -54,12 +54,22 @@ class Head:
     bits: int
     components: int
     frame_marker: int
+    component_names: bytes
     payloads: dict[Kind, list[bytes]]
     attached: list[int]
     """Where the images that are listed after this one start in the file."""
 
     def first(self, kind: Kind) -> bytes:
         return self.payloads.get(kind, [b""])[0]
+
+    @property
+    def is_ycbcr(self) -> bool:
+        """By libjpeg's rule: JFIF, then Adobe's transform, then the components' names."""
+        if self.components != 3 or JFIF in self.payloads:
+            return self.components == 3
+        if ADOBE in self.payloads:
+            return self.first(ADOBE)[6:7] != b"\0"
+        return self.component_names != b"RGB"
 
     @property
     def profile(self) -> bytes:
@@ -84,7 +94,7 @@ def read_head(file: BinaryIO, start: int = 0) -> Head:
         payload = take(file, integer(file, 2) - 2)
         if marker in _FRAMES and frame is None:
             bits, height, width, components = struct.unpack_from(">BHHB", payload)
-            frame = (width, height, bits, components, marker)
+            frame = (width, height, bits, components, marker, payload[6::3])
         for kind in _KINDS:
             if marker == kind.marker and payload.startswith(kind.prefix):
                 rest = payload[len(kind.prefix) :]

@@ -10,6 +10,7 @@ import numpy as np
 
 from imaging import colour, icc, transfer
 from imaging.binary import size_of, take
+from imaging.declared import Request
 from imaging.formats import jxl_header, jxl_library
 from imaging.formats.boxes import box, exif_in, walk
 from imaging.formats.jxl_header import Basics
@@ -30,31 +31,32 @@ _LINEAR_NITS = 255
 _EFFORT = 3
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     basics = jxl_header.parse(_codestream(file, _MAX_BASICS))
     space = basics.space or icc.space_of(jxl_library.profile(_codestream(file, _MAX_HEAD)))
+    space = (space or colour.SRGB).as_declared(request)
     pixels = basics.width * basics.height * math.ceil((3 + len(basics.extra_channels)) / 4)
     size = upright_size(basics.width, basics.height, basics.orientation)
-    return Header("jxl", *size, pixels, hdr=basics.floats or bool(space and space.hdr))
+    return Header("jxl", *size, pixels, hdr=basics.floats or space.hdr)
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     head = _codestream(BytesIO(data), _MAX_HEAD)
     basics, metadata = jxl_header.parse(head), _metadata(BytesIO(data))
     if basics.space and len(basics.extra_channels) == basics.has_alpha and basics.bits <= 16:
         samples = imagecodecs.jpegxl_decode(data, numthreads=thread_count())
         bits = None if basics.floats else basics.bits
         return picture_of(
-            samples, basics.space, metadata, bits=bits, premultiplied=basics.premultiplied
+            samples, basics.space, metadata, request, bits=bits, premultiplied=basics.premultiplied
         )
 
     samples, space = _plain_samples(data, basics), basics.space
     if space is None and samples.dtype.kind == "f":
         space = icc.space_of(jxl_library.profile(head)) or colour.LINEAR
     elif space is None:
-        samples, space = icc.interpret(samples, jxl_library.profile(head))
-    picture = picture_of(samples, space, metadata, premultiplied=basics.premultiplied)
-    if basics.floats or space.hdr:
+        samples, space = icc.interpret(samples, jxl_library.profile(head), request)
+    picture = picture_of(samples, space, metadata, request, premultiplied=basics.premultiplied)
+    if basics.floats or space.as_declared(request).hdr:
         return picture
     return replace(picture, base=picture.light, scene_referred=False)
 

@@ -6,6 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from imaging import colour
+from imaging.declared import Request
 from imaging.metadata import Metadata
 from imaging.picture import Header, Picture
 from imaging.samples import picture_of
@@ -16,13 +17,13 @@ _HEADER = re.compile(
 )
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     header = _header(file.read(_MAX_HEADER))
     width, height = int(header[2]), int(header[3])
     return Header("pfm", width, height, width * height, hdr=True)
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     header = _header(data[:_MAX_HEADER])
     shape = (int(header[3]), int(header[2]), 3 if header[1] == b"F" else 1)
     count = shape[0] * shape[1] * shape[2]
@@ -31,7 +32,9 @@ def decode(data: bytes) -> Picture:
     # The scale's sign gives the byte order. Its size names a unit, which readers ignore.
     order = "<f4" if float(header[4]) < 0 else ">f4"
     bottom_up = np.frombuffer(data, order, count, header.end()).reshape(shape)
-    return picture_of(bottom_up.astype(np.float32, copy=False)[::-1], colour.LINEAR, Metadata())
+    return picture_of(
+        bottom_up.astype(np.float32, copy=False)[::-1], colour.LINEAR, Metadata(), request
+    )
 
 
 def _header(head: bytes) -> re.Match[bytes]:

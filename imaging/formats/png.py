@@ -11,6 +11,7 @@ from isal import isal_zlib
 from imaging import colour, icc, transfer
 from imaging.binary import take, unpack
 from imaging.colour import Primaries, Space
+from imaging.declared import Request
 from imaging.errors import AnimatedError
 from imaging.formats.png_stream import pixel_stream
 from imaging.metadata import Metadata
@@ -30,21 +31,21 @@ _MAX_CHUNKS = 2**20
 _BT2020_PQ = bytes([9, 16, 0, 1])
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     chunks = _chunks(file)
     width, height = struct.unpack_from(">II", chunks[b"IHDR"])
-    space = _tagged_space(chunks) or icc.space_of(_profile(chunks))
+    space = _tagged_space(chunks) or icc.space_of(_profile(chunks)) or colour.SRGB
     size = upright_size(width, height, _metadata(chunks).orientation)
-    return Header("png", *size, width * height, hdr=bool(space and space.hdr))
+    return Header("png", *size, width * height, hdr=space.as_declared(request).hdr)
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     chunks = _chunks(BytesIO(data))
     samples, space = imagecodecs.png_decode(data), _tagged_space(chunks)
     if space is None:
-        samples, space = icc.interpret(samples, _profile(chunks))
+        samples, space = icc.interpret(samples, _profile(chunks), request)
     metadata = _metadata(chunks)
-    return picture_of(samples, space, metadata, orientation=metadata.orientation)
+    return picture_of(samples, space, metadata, request, orientation=metadata.orientation)
 
 
 def encode(output: Output) -> bytes:
@@ -123,13 +124,17 @@ def _tagged_space(chunks: Chunks) -> Space | None:
         named_pq = chunks[b"iCCP"].startswith(b"ITUR_2100_PQ_FULL\0")
         return Space.from_cicp(9, 16) if named_pq else None
     if b"sRGB" in chunks:
-        return colour.SRGB
+        return Space.from_cicp(1, 13)
     points = [x / 1e5 for x in struct.unpack(">8I", chunks.get(b"cHRM", bytes(32)))]
-    gamut = Primaries.of(points[2:] + points[:2]) if any(points) else colour.BT709
+    space = colour.SRGB
+    if any(points):
+        space = space.with_primaries(Primaries.of(points[2:] + points[:2]))
     exponent = int.from_bytes(chunks.get(b"gAMA", b"")) / 1e5
+    if not 0.1 < exponent < 10:
+        return space
     # Writers that mean sRGB say 1/2.2.
-    srgb = not 0.1 < exponent < 10 or abs(exponent - 1 / 2.2) < 0.005
-    return Space.of(gamut, transfer.srgb_decode if srgb else transfer.gamma(1 / exponent))
+    srgb = abs(exponent - 1 / 2.2) < 0.005
+    return space.with_curve(transfer.srgb_decode if srgb else transfer.gamma(1 / exponent))
 
 
 def _metadata(chunks: Chunks) -> Metadata:

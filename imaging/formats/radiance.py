@@ -10,8 +10,9 @@ import imagecodecs
 import numpy as np
 from PIL.ExifTags import Base as Tag
 
-from imaging import colour, transfer
-from imaging.colour import Primaries, Space
+from imaging import colour
+from imaging.colour import Primaries
+from imaging.declared import Request
 from imaging.metadata import Metadata, text_of
 from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
@@ -43,13 +44,13 @@ class _Layout:
         return [each for each in found if any(each)]
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     layout = _layout(file)
     size = upright_size(layout.width, layout.height, layout.orientation)
     return Header("hdr", *size, layout.width * layout.height, hdr=True)
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     layout = _layout(BytesIO(data))
     samples = np.empty((layout.height, layout.width, 3), np.float32)
     try:
@@ -68,17 +69,16 @@ def decode(data: bytes) -> Picture:
             samples *= np.tile(1 / factor, (layout.width, 1)).astype(np.float32)
 
     variables = dict(layout.variables)
-    primaries = colour.BT709
+    space = colour.LINEAR
     if b"xyze" in variables.get(b"FORMAT", b""):
-        primaries = colour.XYZ
+        space = space.with_primaries(colour.XYZ)
     elif stated := layout.numbers(b"PRIMARIES", 8):
-        primaries = Primaries.of(stated[-1])
+        space = space.with_primaries(Primaries.of(stated[-1]))
     metadata = Metadata(
         {Tag.Copyright: variables[b"OWNER"]} if b"OWNER" in variables else {},
         {Tag.DateTimeOriginal: variables[b"CAPDATE"]} if b"CAPDATE" in variables else {},
     )
-    space = Space.of(primaries, transfer.linear)
-    return picture_of(samples, space, metadata, orientation=layout.orientation)
+    return picture_of(samples, space, metadata, request, orientation=layout.orientation)
 
 
 def encode(output: Output) -> bytes:

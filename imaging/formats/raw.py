@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 from imaging import colour, transfer
 from imaging.colour import Space
+from imaging.declared import Interpretation, Request
 from imaging.errors import ImageError
-from imaging.extras import require
 from imaging.metadata import Metadata
 from imaging.picture import Header, Picture
 from imaging.samples import picture_of
@@ -26,6 +26,7 @@ _SIGNATURES = (
     b"II\x1a\0\0\0HEAP",
 )
 _TRANSPOSED = 4
+_CAMERA = Interpretation("camera", "linear", "tag", "tag")
 
 
 def is_raw(head: bytes) -> bool:
@@ -33,7 +34,12 @@ def is_raw(head: bytes) -> bool:
     return canon or head.startswith(_SIGNATURES)
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
+    if request.declares_colour:
+        raise ImageError(
+            "A raw file holds a sensor's values, whose colour its camera states. "
+            "Leave input_primaries and input_transfer out."
+        )
     with _opened(file) as raw:
         sizes = raw.sizes
     width, height = (sizes.width, sizes.height)[:: -1 if sizes.flip & _TRANSPOSED else 1]
@@ -42,8 +48,9 @@ def probe(file: BinaryIO) -> Header:
     )
 
 
-def decode(data: bytes) -> Picture:
-    rawpy = require("rawpy", "camera raw", "raw")
+def decode(data: bytes, request: Request) -> Picture:
+    import rawpy
+
     with _opened(BytesIO(data)) as raw:
         samples = raw.postprocess(
             gamma=(1, 1),
@@ -55,13 +62,16 @@ def decode(data: bytes) -> Picture:
             output_color=rawpy.ColorSpace.Rec2020,
             output_bps=16,
         )
-    picture = picture_of(samples, Space.of(colour.BT2020, transfer.linear), _metadata(data))
-    return replace(picture, base=None, scene_referred=True)
+    picture = picture_of(
+        samples, Space.of(colour.BT2020, transfer.linear), _metadata(data), request
+    )
+    return replace(picture, base=None, scene_referred=True, interpretation=_CAMERA)
 
 
 @contextmanager
 def _opened(file: BinaryIO) -> Iterator[Any]:
-    rawpy = require("rawpy", "camera raw", "raw")
+    import rawpy
+
     file.seek(0)
     try:
         with rawpy.RawPy() as raw:

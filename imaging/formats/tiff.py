@@ -19,6 +19,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT, TiffPa
 from imaging import colour, icc, transfer
 from imaging.binary import size_of
 from imaging.colour import Space
+from imaging.declared import Request
 from imaging.errors import ImageError
 from imaging.formats import raw
 from imaging.metadata import Metadata
@@ -44,22 +45,21 @@ _MAKERS_COMPRESSIONS = (32767, 32770, 34713, 65000, 65535)
 _MAX_PAGES = 16
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     page = _main_page(file)
     if page is None:
-        return raw.probe(file)
-    space = icc.space_of(page.iccprofile or b"")
+        return raw.probe(file, request)
     hdr = page.sampleformat == SAMPLEFORMAT.IEEEFP or page.photometric in _LOG_ENCODED
     area = max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength)
     pixels = area * max(page.imagedepth, page.tiledepth) * math.ceil(page.samplesperpixel / 4)
     size = upright_size(page.imagewidth, page.imagelength, _orientation(page))
-    return Header("tiff", *size, pixels, hdr or bool(space and space.hdr))
+    return Header("tiff", *size, pixels, hdr or icc.is_hdr(page.iccprofile or b"", request))
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     page = _main_page(BytesIO(data))
     if page is None:
-        return raw.decode(data)
+        return raw.decode(data, request)
     packet = page.tags.valueof(Tag.XMLPacket, b"")
     metadata = Metadata.parse(data, packet.encode() if isinstance(packet, str) else bytes(packet))
     premultiplied = page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,)
@@ -72,7 +72,7 @@ def decode(data: bytes) -> Picture:
         space = (icc.space_of(profile) if profile else None) or colour.LINEAR
     elif page.photometric == PHOTOMETRIC.SEPARATED:
         inks, alpha = samples[..., :4], samples[..., 4:]
-        samples, space = icc.interpret_cmyk(inks, profile)
+        samples, space = icc.interpret_cmyk(inks, profile, request)
         if alpha.size:
             samples = np.dstack(
                 [samples, alpha * (257 if samples.itemsize > alpha.itemsize else 1)]
@@ -82,10 +82,10 @@ def decode(data: bytes) -> Picture:
         # Integer samples were multiplied by alpha after their curve, so it is undone before it.
         if premultiplied:
             samples, premultiplied = unpremultiplied(samples, 8 * samples.itemsize), False
-        samples, space = icc.interpret(samples, profile)
+        samples, space = icc.interpret(samples, profile, request)
     orientation = _orientation(page)
     return picture_of(
-        samples, space, metadata, orientation=orientation, premultiplied=premultiplied
+        samples, space, metadata, request, orientation=orientation, premultiplied=premultiplied
     )
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 
 from imaging import icc
 from imaging.binary import size_of, take, unpack
+from imaging.declared import Request
 from imaging.errors import AnimatedError
 from imaging.metadata import Metadata
 from imaging.orientation import upright_size
@@ -23,7 +24,7 @@ _MAX_METADATA = 2**24
 _MAX_CHUNKS = 256
 
 
-def probe(file: BinaryIO) -> Header:
+def probe(file: BinaryIO, request: Request) -> Header:
     chunks = _chunks(file)
     if b"VP8X" in chunks:
         width, height = (int.from_bytes(chunks[b"VP8X"][i : i + 3], "little") + 1 for i in (4, 7))
@@ -35,14 +36,14 @@ def probe(file: BinaryIO) -> Header:
     else:
         raise ValueError("it holds no image")
     size = upright_size(width, height, _metadata(chunks).orientation)
-    return Header("webp", *size, width * height)
+    return Header("webp", *size, width * height, icc.is_hdr(chunks.get(b"ICCP", b""), request))
 
 
-def decode(data: bytes) -> Picture:
+def decode(data: bytes, request: Request) -> Picture:
     chunks = _chunks(BytesIO(data))
     metadata = _metadata(chunks)
-    samples, space = icc.interpret(imagecodecs.webp_decode(data), chunks.get(b"ICCP", b""))
-    return picture_of(samples, space, metadata, orientation=metadata.orientation)
+    samples, space = icc.interpret(imagecodecs.webp_decode(data), chunks.get(b"ICCP", b""), request)
+    return picture_of(samples, space, metadata, request, orientation=metadata.orientation)
 
 
 def encode(output: Output) -> bytes:

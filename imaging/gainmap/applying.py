@@ -1,7 +1,6 @@
 """The HDR rendition of a photo that carries a gain map."""
 
 from dataclasses import replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ from imaging import colour, transfer
 from imaging.colour import Space
 from imaging.gainmap.parameters import Parameters
 from imaging.picture import Picture
-from imaging.raster import Floats, Samples
+from imaging.raster import Floats, Raster, Samples, once
 
 
 def with_gain_map(
@@ -19,7 +18,15 @@ def with_gain_map(
     """`photo` with an upright map of any size applied in full, in the primaries of `space`."""
     if parameters.base_is_hdr or photo.base is None:
         return replace(photo, base=None)
-    base = photo.base
+    light = _applied(photo.base, codes, parameters, space, bits)
+    if photo.base.draft:
+        light.draft = _applied(photo.base.draft, codes, parameters, space, bits)
+    return replace(photo, light=light)
+
+
+def _applied(
+    base: Raster, codes: Samples, parameters: Parameters, space: Space, bits: int
+) -> Raster:
     gains = _gain_table(parameters, 8 * codes.itemsize, bits)
     codes = np.atleast_3d(codes)
     codes = np.ascontiguousarray(codes[..., : 1 if codes.shape[2] < 3 else 3])
@@ -30,7 +37,7 @@ def with_gain_map(
     from_bt709 = np.linalg.inv(to_bt709).astype(np.float64)
     before, after = (np.resize(np.array(o, np.float32), 3 * base.width) for o in offsets)
 
-    @cache
+    @once
     def enlarged() -> Samples:
         shrinking = codes.shape[1] > base.width
         method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
@@ -46,7 +53,7 @@ def with_gain_map(
         flat -= after
         return colour.convert(strip, to_bt709)
 
-    return replace(photo, light=base.mapped(apply))
+    return base.mapped(apply)
 
 
 def _gain_table(parameters: Parameters, index_bits: int, bits: int) -> Floats:

@@ -98,7 +98,7 @@ def picture(light, **fields):
 
 def light_of(data, **options):
     """Decodes a file, and checks on the way that its header told the truth."""
-    header, decoded = probe(BytesIO(data)), read(data, **options)
+    header, decoded = probe(BytesIO(data), **options), read(data, **options)
     assert (header.width, header.height) == decoded.light.size
     assert (header.hdr, header.has_gain_map) == (decoded.hdr, decoded.has_gain_map)
     return decoded.light.array()

@@ -128,9 +128,7 @@ def test_a_map_is_still_found_after_an_editor_has_moved_it_and_not_missed_once_r
 
 
 @pytest.mark.parametrize("policy", ["safe", "all", "none"])
-@pytest.mark.parametrize(
-    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"keep_rgb": True}]
-)
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
 def test_the_uploads_own_image_data_is_kept(options, policy):
     upload = photo(orientation=6, icc_profile=SPACES["p3"][1], **options)
     result = glowing(upload + b"a trailing video", metadata=policy)
@@ -204,8 +202,9 @@ def test_flat_areas_decode_flat_and_untouched_ones_unchanged():
         photo("PNG", 6),
         saved(Image.fromarray(RGB).convert("CMYK"), "JPEG", quality=98),
         saved(RGB[..., 1], "JPEG"),
+        photo(keep_rgb=True),
     ],
-    ids=["png", "cmyk", "grey"],
+    ids=["png", "cmyk", "grey", "rgb"],
 )
 def test_other_uploads_get_a_base_that_libultrahdr_reads(upload):
     wanted = light_of(upload) * HDR / SDR

@@ -103,7 +103,7 @@ def test_a_cameras_adobe_rgb_needs_no_profile():
     exif[0x8769] = {0xA001: 0xFFFF, 0xA005: {1: "R03"}}
     data = saved(codes(SPACES["adobe"][0]), "JPEG", quality=100, subsampling=0, exif=exif)
     assert_same_light(light_of(data), LIGHT, 0.08)
-    assert read(data).jpeg.primaries == "icc"
+    assert read(data).interpretation.primaries == "other"
 
 
 def test_a_profile_of_tables_is_applied():

@@ -1,5 +1,4 @@
 import struct
-import sys
 from contextlib import suppress
 from functools import cache
 from io import BytesIO
@@ -110,16 +109,6 @@ def test_animations_are_refused(format):
         probe(BytesIO(data))
 
 
-@pytest.mark.parametrize(
-    ("kind", "module", "extra"), [("heic", "pillow_heif", "heif"), ("dng", "rawpy", "raw")]
-)
-def test_a_missing_extra_is_named_with_its_command(monkeypatch, kind, module, extra):
-    data = sample(kind)
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImageError, match=rf"pip install 'dodgeburn\[{extra}\]'"):
-        probe(BytesIO(data))
-
-
 def test_samples_that_are_not_light_are_refused():
     with pytest.raises(ImageError, match="CIELAB"):
         read(tiff(RGB, photometric="cielab"))
@@ -159,7 +148,7 @@ def test_a_spoiled_profile_still_gives_finite_light(name, changes):
 
 @given(st.binary(max_size=200))
 def test_bytes_that_are_no_profile_mean_srgb(data):
-    assert icc.space_of(data).transfer_name == "srgb"
+    assert icc.space_of(data).interpretation.transfer == "srgb"
 
 
 @settings(max_examples=15)
