@@ -169,6 +169,11 @@ class Space:
             space = space.with_curve(transfer.linear, "default")
         return space
 
+    def light_of(self, signal: Values) -> Floats:
+        """A column for each curve."""
+        with np.errstate(all="ignore"):
+            return np.stack([curve(signal) for curve in self.curves], axis=-1).astype(np.float32)
+
     @property
     def hdr(self) -> bool:
         return self.curves[0] in (transfer.pq_decode, transfer.hlg_decode)

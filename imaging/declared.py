@@ -17,6 +17,8 @@ class Request:
     transfer: InputTransfer | None = None
     enough: int | None = None
     """The longest side of any copy that will be asked for, if that is less than the whole."""
+    as_frame: bool = False
+    """For a bracket: a raw file's clipped highlights stay at the top code."""
 
     @property
     def declares_colour(self) -> bool:

@@ -73,9 +73,11 @@ class Metadata:
     """Cameras mark Adobe RGB in EXIF and embed no profile."""
 
     @classmethod
-    def parse(cls, exif: bytes = b"", packet: bytes = b"", iptc: bytes = b"") -> "Metadata":
+    def parse(
+        cls, exif: bytes = b"", packet: bytes = b"", iptc: bytes = b"", capture_apart: bytes = b""
+    ) -> "Metadata":
         """Broken EXIF is common and spoils no pixel, so whatever can be read of it is used."""
-        tags = Image.Exif()
+        tags, apart = Image.Exif(), Image.Exif()
         main: Tags = {}
         capture: Tags = {}
         gps: Tags = {}
@@ -83,7 +85,8 @@ class Metadata:
         with suppress(*_MALFORMED):
             tags.load(exif)
             main = dict(tags)
-            capture = dict(tags.get_ifd(IFD.Exif))
+            apart.load(capture_apart)
+            capture = dict(apart or tags.get_ifd(IFD.Exif))
             gps = dict(tags.get_ifd(IFD.GPSInfo))
             interop = tags.get_ifd(IFD.Interop)
         orientation = main.get(Tag.Orientation, 1)

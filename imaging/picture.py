@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from imaging.declared import Interpretation
 from imaging.metadata import Metadata
 from imaging.raster import Raster, Samples
+from imaging.stored import Stored
 from imaging.transfer import WHITE_NITS
 
 
@@ -46,6 +47,8 @@ class Picture:
     metadata: Metadata = field(default_factory=Metadata)
     jpeg: OriginalJpeg | None = None
     interpretation: Interpretation = field(default_factory=Interpretation)
+    stored: Stored | None = None
+    """The integer samples behind the light, less any gain map; None for floats and drafts."""
     unused_gain_map: bool = False
     """The file has a gain map, of a kind that is not read."""
 

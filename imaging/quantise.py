@@ -11,7 +11,8 @@ from imaging import colour, transfer
 from imaging.colour import Primaries
 from imaging.metadata import Metadata
 from imaging.raster import Floats, Raster, Samples
-from imaging.samples import HALF_MAX, cast_samples, every_half, to_float, to_half
+from imaging.samples import cast_samples, every_half, to_float, to_half
+from imaging.stored import HALF_MAX
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,7 @@ class Raster:
         cls, size: tuple[int, int], make: Callable[[], "Raster"], draft: "Raster"
     ) -> "Raster":
         """An image that is made only if more is asked of it than `draft` holds."""
-        whole = once(make)
-        raster = cls(*size, lambda rows: whole().rows(rows))
+        raster = cls(*size, lambda rows: make().rows(rows))
         raster.draft = draft
         return raster
 

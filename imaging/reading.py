@@ -1,10 +1,11 @@
 """From the bytes of a file to a picture. The bytes tell the format; names are never looked at."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import BinaryIO
 
+from imaging import colour
 from imaging.declared import InputPrimaries, InputTransfer, Request
 from imaging.errors import (
     ImageError,
@@ -14,7 +15,10 @@ from imaging.errors import (
 )
 from imaging.formats import exr, heif, jpeg, jxl, pfm, png, radiance, raw, tiff, webp
 from imaging.limits import DEFAULT_MAX_PIXELS
+from imaging.metadata import Metadata
 from imaging.picture import Header, Picture
+from imaging.quantise import Output
+from imaging.raster import Raster, Samples, once
 
 _HEAD_SIZE = 64
 
@@ -73,19 +77,38 @@ def read(
     transfer: InputTransfer | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
     enough: int | None = None,
+    as_frame: bool = False,
 ) -> Picture:
     """Decode a file, unless its header asks for more than `max_pixels`.
 
     Copies with a longer side of up to `enough` may come from a cheaper decoding. The picture has
     its full size all the same, and is decoded in full when more is asked of it.
     """
-    file, request = BytesIO(data), Request(layer, primaries, transfer, enough)
+    file, request = BytesIO(data), Request(layer, primaries, transfer, enough, as_frame)
     reader = _reader_of(file)
     header = _probe(file, reader, request)
     if header.pixels > max_pixels:
         raise TooManyPixelsError(header.pixels, max_pixels)
-    with explained(reader.name):
-        return reader.decode(data, request)
+    decode = explained(reader.name)(reader.decode)
+    picture, size = decode(data, request), (header.width, header.height)
+    if enough is None or picture.light.size == size:
+        return picture
+    return _completed(picture, size, once(lambda: decode(data, replace(request, enough=None))))
+
+
+def glance(data: bytes, side: int) -> tuple[Samples, Metadata]:
+    """A cheap 8-bit sRGB copy whose longer side is at most `side`, and the file's metadata."""
+    picture = read(data, enough=side, as_frame=True)
+    small = (picture.base or picture.light).fitted(side)
+    return Output(small, None, colour.BT709, "srgb", 8, Metadata(), 100).samples(), picture.metadata
+
+
+def _completed(draft: Picture, size: tuple[int, int], whole: Callable[[], Picture]) -> Picture:
+    light = Raster.deferred(size, lambda: whole().light, draft.light)
+    base = draft.base and light
+    if draft.base and draft.has_gain_map:
+        base = Raster.deferred(size, lambda: whole().base or light, draft.base)
+    return replace(draft, light=light, base=base, stored=None)
 
 
 def _reader_of(file: BinaryIO) -> _Reader:

@@ -1,7 +1,7 @@
 """Stored samples to linear light, a strip at a time: one lookup table and one matrix."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -13,9 +13,9 @@ from imaging.metadata import Metadata
 from imaging.orientation import upright
 from imaging.picture import Picture
 from imaging.raster import Floats, Raster, Samples
+from imaging.stored import HALF_MAX, Stored
 from imaging.transfer import Values
 
-HALF_MAX = 65504.0
 # Far above any real light, and low enough that products of two values stay finite.
 _LIMIT = 1e15
 
@@ -74,6 +74,7 @@ def picture_of(
         alpha=_alpha(samples, bits),
         premultiplied=premultiplied,
         metadata=metadata,
+        stored=Stored(samples, space, bits) if bits else None,
         interpretation=space.interpretation,
     )
 
@@ -106,7 +107,7 @@ def _alpha(samples: Samples, bits: int | None) -> Samples | None:
 
 def raster_of(samples: Samples, space: Space, bits: int | None = None) -> Raster:
     height, width, channels = samples.shape
-    linearise = _lineariser(samples.dtype, space, bits)
+    linearise = _lineariser(samples, space, bits)
     hlg = space.curves[0] is transfer.hlg_decode
 
     def stored(rows: slice) -> Floats:
@@ -135,21 +136,13 @@ def _without_alpha(strip: Samples) -> Samples:
     return cv2.cvtColor(strip, cv2.COLOR_RGBA2RGB)
 
 
-def _lineariser(
-    dtype: np.dtype[Any], space: Space, bits: int | None
-) -> Callable[[Samples], Floats]:
-    floats = dtype.kind == "f"
+def _lineariser(samples: Samples, space: Space, bits: int | None) -> Callable[[Samples], Floats]:
+    dtype, floats = samples.dtype, samples.dtype.kind == "f"
     if floats and space.curves == (transfer.linear,):
         return to_float
-    if floats:
-        signal = every_half()
-    else:
-        codes, levels = np.arange(2 ** (8 * dtype.itemsize)), 2 ** (bits or 8 * dtype.itemsize)
-        signal = (codes * 256 / levels - 16) / 219 if space.narrow_range else codes / (levels - 1)
-    with np.errstate(all="ignore"):
-        table = np.stack([curve(signal) for curve in space.curves], axis=-1)[None].astype("f4")
-    if not floats:
-        table = np.nan_to_num(table).clip(0, HALF_MAX)
+    stored = Stored(samples, space, bits or 8 * dtype.itemsize)
+    table = space.light_of(every_half()) if floats else stored.table[:, : len(space.curves)]
+    table = np.ascontiguousarray(table[None])
 
     def linearise(strip: Samples) -> Floats:
         if floats:

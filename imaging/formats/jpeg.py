@@ -17,7 +17,6 @@ from imaging import colour, icc, transfer, xmp
 from imaging.binary import size_of
 from imaging.colour import Space
 from imaging.declared import Request
-from imaging.errors import explained
 from imaging.formats import jpeg_segments as segments
 from imaging.formats.jpeg_segments import Head
 from imaging.gainmap import parameters
@@ -27,7 +26,7 @@ from imaging.metadata import Metadata
 from imaging.orientation import upright, upright_size
 from imaging.picture import Header, OriginalJpeg, Picture
 from imaging.quantise import Output
-from imaging.raster import Raster, Samples
+from imaging.raster import Samples
 from imaging.samples import picture_of
 
 _ADOBE_RGB = Space.of(colour.BT709._replace(green=(0.21, 0.71)), transfer.gamma(563 / 256))
@@ -63,27 +62,14 @@ def decode(data: bytes, request: Request) -> Picture:
     head = segments.read_head(file)
     metadata = head.metadata
     metadata = replace(metadata, adobe_rgb=metadata.adobe_rgb and not head.profile)
-
-    def decoded(reduction: int) -> tuple[Picture, Space]:
-        interpret = icc.interpret_cmyk if head.components == 4 else icc.interpret
-        samples, space = interpret(_samples(data, head, reduction), head.profile, request)
-        space = _ADOBE_RGB if metadata.adobe_rgb else space
-        bits = head.bits if head.bits > 8 else None
-        photo = picture_of(
-            samples, space, metadata, request, orientation=metadata.orientation, bits=bits
-        )
-        return photo, space.as_declared(request)
-
-    @explained("JPEG")
-    def whole() -> Raster:
-        return decoded(1)[0].light
-
-    reduction = _reduction(head, request.enough)
-    photo, space = decoded(reduction)
-    if reduction > 1:
-        size = upright_size(head.width, head.height, metadata.orientation)
-        light = Raster.deferred(size, whole, photo.light)
-        photo = replace(photo, light=light, base=photo.base and light)
+    samples = _samples(data, head, _reduction(head, request.enough))
+    interpret = icc.interpret_cmyk if head.components == 4 else icc.interpret
+    samples, space = interpret(samples, head.profile, request)
+    space = (_ADOBE_RGB if metadata.adobe_rgb else space).as_declared(request)
+    bits = head.bits if head.bits > 8 else None
+    photo = picture_of(
+        samples, space, metadata, request, orientation=metadata.orientation, bits=bits
+    )
     # libultrahdr refuses a grey, CMYK or RGB base, and the file's tags would deny declared colour.
     if head.is_ycbcr and _is_common(head) and not request.declares_colour:
         photo = replace(photo, jpeg=OriginalJpeg(data, metadata.orientation))

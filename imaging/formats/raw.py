@@ -58,7 +58,9 @@ def decode(data: bytes, request: Request) -> Picture:
             adjust_maximum_thr=0,
             use_camera_wb=True,
             # Clipping would throw away what the less sensitive channels still hold.
-            highlight_mode=rawpy.HighlightMode.Blend,
+            highlight_mode=rawpy.HighlightMode.Clip
+            if request.as_frame
+            else rawpy.HighlightMode.Blend,
             output_color=rawpy.ColorSpace.Rec2020,
             output_bps=16,
         )
@@ -102,8 +104,9 @@ def _metadata(data: bytes) -> Metadata:
         # Makers change TIFF's magic number and keep its structure.
         magic = b"II*\0" if data[:2] == b"II" else b"MM\0*"
         return Metadata.parse(data if data.startswith(magic) else magic + data[4:])
-    # Fujifilm's tags are in the preview, and Canon's main directory is in a box of its own.
-    for marker in (b"Exif\0\0", b"CMT1"):
-        if (start := data.find(marker, 0, 2**16)) >= 0:
-            return Metadata.parse(data[start + len(marker) : start + 2**17])
-    return Metadata()
+    # Fujifilm's tags are in the preview, and Canon gives each directory a box.
+    if (start := data.find(b"Exif\0\0", 0, 2**16)) >= 0:
+        return Metadata.parse(data[start : start + 2**17])
+    starts = (data.find(kind, 0, 2**16) for kind in (b"CMT1", b"CMT2"))
+    main, capture = (data[start + 4 : start + 2**17] if start >= 0 else b"" for start in starts)
+    return Metadata.parse(main, capture_apart=capture)

@@ -9,7 +9,7 @@ from imaging import colour, transfer
 from imaging.colour import Space
 from imaging.gainmap.parameters import Parameters
 from imaging.picture import Picture
-from imaging.raster import Floats, Raster, Samples, once
+from imaging.raster import Floats, Samples, once
 
 
 def with_gain_map(
@@ -18,15 +18,7 @@ def with_gain_map(
     """`photo` with an upright map of any size applied in full, in the primaries of `space`."""
     if parameters.base_is_hdr or photo.base is None:
         return replace(photo, base=None)
-    light = _applied(photo.base, codes, parameters, space, bits)
-    if photo.base.draft:
-        light.draft = _applied(photo.base.draft, codes, parameters, space, bits)
-    return replace(photo, light=light)
-
-
-def _applied(
-    base: Raster, codes: Samples, parameters: Parameters, space: Space, bits: int
-) -> Raster:
+    base = photo.base
     gains = _gain_table(parameters, 8 * codes.itemsize, bits)
     codes = np.atleast_3d(codes)
     codes = np.ascontiguousarray(codes[..., : 1 if codes.shape[2] < 3 else 3])
@@ -53,7 +45,7 @@ def _applied(
         flat -= after
         return colour.convert(strip, to_bt709)
 
-    return base.mapped(apply)
+    return replace(photo, light=base.mapped(apply))
 
 
 def _gain_table(parameters: Parameters, index_bits: int, bits: int) -> Floats:

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from imaging.errors import ImageError
-from imaging.reading import read
-from tests.imaging.scenes import assert_same_light, codes, photo, saved, scene
+from imaging.reading import glance, read
+from tests.imaging.scenes import assert_same_light, codes, photo, saved, scene, srgb
 from tests.imaging.test_gain_maps import glowing
 
 
@@ -30,3 +30,16 @@ def test_a_draft_is_never_shifted_by_a_remainder():
 def test_a_draft_still_finds_a_file_cut_off(end, enough):
     with pytest.raises(ImageError, match="cut off"):
         read(photo()[:-300] + end, enough=enough)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_glance_is_small_upright_and_has_the_exposure(format):
+    samples, metadata = glance(photo(format, 6, {0x8769: {0x8827: 400}}), 24)
+    assert np.abs(samples - 255 * srgb(scene(1, 24, 16))).mean() < 3
+    assert metadata.capture[0x8827] == 400
+
+
+def test_stored_codes_and_their_table_give_the_light():
+    picture = read(photo("PNG"))
+    light = picture.stored.table[picture.stored.samples, [0, 1, 2]]
+    np.testing.assert_array_equal(light, picture.light.array())
