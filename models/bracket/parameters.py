@@ -1,0 +1,50 @@
+"""The constants of the merge. A level is an sRGB code from 0 to 255, whatever a frame's depth."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parameters:
+    # Frames are halved until they have at most so many pixels.
+    tracking_pixels: int = 1_200_000
+    grid_pixels: int = 400_000
+
+    corners: int = 400
+    rigidity: float = 0.02
+    """The pull of a homography towards a plain turn and shift, as a number of corners."""
+    still: float = 0.12
+    """A frame that moved fewer pixels than this is not resampled."""
+    least_likeness: float = 0.35
+    """The correlation of two frames' coarse detail, under which they show different scenes."""
+
+    black: float = 3.0
+    """The level under which a pixel tells nothing."""
+    clip_fade: tuple[float, float] = (16.0, 4.0)
+    """Levels under the ceiling between which a pixel loses its say."""
+    knots: int = 36
+    smoothness: float = 1.0
+    exif_slack: float = 0.2
+    """Stops by which a step in the pixels may differ from EXIF's, and EXIF still be believed."""
+
+    shot_noise: float = 0.01
+    read_noise: float = 0.004
+    """The light at which the sensor's read noise equals its shot noise."""
+    code_noise: float = 1.5
+    """What rounding and compression add, in levels."""
+    agreement: float = 2.0
+    """A squared difference this many times the usual one is still noise."""
+    rejection: float = 1.0
+    """How fast a frame loses weight past that."""
+
+    moved_levels: float = 3.0
+    moved_share: float = 0.12
+    """A small copy has moved where it is off by those levels and this share of its light."""
+    margin: int = 3
+    """Cells of the grid round what moved that are rejected with it."""
+    hidden: tuple[float, float] = (0.55, 0.8)
+    """Shares of a clipped pixel's light between which a darker frame stops being an occluder."""
+    least_share: float = 0.04
+    """A frame is skipped in tiles where it would never count for this much."""
+
+
+PARAMETERS = Parameters()
