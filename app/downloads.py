@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from app.service import Service
 from jobs.records import ProblemError, Record
 from jobs.store import Store
 from pipeline.kinds import KINDS
@@ -71,9 +72,10 @@ async def _stream(file: BinaryIO, chunk: bytes, length: int) -> AsyncIterator[by
 
 
 async def download(
-    request: Request, store: Store, record: Record, name: str, image: Image
+    request: Request, service: Service, record: Record, name: str, image: Image
 ) -> Response:
     assert record.job.expires_at
+    store, root = service.store, service.settings.root_path
     stored = record.output_file(name)
     etag = f'"{stored}"'  # a stored file is never rewritten
     headers = {
@@ -82,12 +84,12 @@ async def download(
         "Cache-Control": "private",
         "Vary": "Authorization",
         "Accept-Ranges": "bytes",
-        "Content-Location": image.url,
+        "Content-Location": root + image.url,
         "Content-Disposition": _disposition(record, name, image),
     }
     part = None
     if request.method == "POST":
-        headers["Location"] = record.job.url
+        headers["Location"] = root + record.job.url
     else:
         known = request.headers.get("if-none-match", "")
         if etag in known or known == "*":

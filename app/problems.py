@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -58,6 +59,9 @@ async def _answer(request: Request, error: Exception) -> Response:
             detail = f"{error.detail}: {request.method} {request.url.path}. See /docs."
             headers = _allow(request) if error.status_code == 405 else None
             return problem_response(Problem.of(error.status_code, detail), headers or error.headers)
+        case RequestValidationError():
+            faults = (f"{x['loc'][1]}={x['input']!r}: {x['msg']}." for x in error.errors())
+            return problem_response(Problem.of(422, " ".join(faults)))
         case ClientDisconnect():
             return problem_response(Problem.of(400, "The upload was broken off."))
         case ImageError():
@@ -72,5 +76,6 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
-    for kind in (HTTPException, ClientDisconnect, ImageError, RedisError, OSError, ProblemError):
+    of_requests = (HTTPException, RequestValidationError, ClientDisconnect)
+    for kind in (*of_requests, ImageError, RedisError, OSError, ProblemError):
         app.add_exception_handler(kind, _answer)

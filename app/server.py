@@ -7,6 +7,7 @@ import socket
 
 import uvicorn
 
+from app.connections import Connection
 from app.main import create_app
 from app.waiting import JobWaiter
 from runtime.settings import Settings, SetupError
@@ -28,6 +29,7 @@ def run_api(settings: Settings) -> None:
     settings.require_safe_address()
     host, port, ipv6 = settings.host, settings.port, ":" in settings.host
     app = create_app(settings)
+    app.state.service.upkeep.claim.verify_if_reachable()
     try:
         family = socket.AF_INET6 if ipv6 else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
@@ -37,8 +39,12 @@ def run_api(settings: Settings) -> None:
         ) from error
     # asyncio turns off Nagle's 40 ms delay only on sockets that it has made itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Without this the kernel takes megabytes at a time, and a slow reader looks like a silent one.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 256 << 10)
     config = uvicorn.Config(
         app,
+        http=Connection.limited(settings.idle_timeout),
+        root_path=settings.root_path,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -52,3 +58,5 @@ def run_api(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
     server.run([listener])
+    if refusal := getattr(app.state, "refusal", None):
+        raise refusal

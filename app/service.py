@@ -9,6 +9,7 @@ from prometheus_client import Counter
 from app.waiting import JobWaiter
 from jobs.ledger import Ledger
 from jobs.store import Store
+from jobs.upkeep import Upkeep
 from runtime.settings import Settings
 
 
@@ -19,6 +20,7 @@ class Service:
     settings: Settings
     ledger: Ledger
     store: Store
+    upkeep: Upkeep
     waiter: JobWaiter
     requests: Counter
 

@@ -1,13 +1,11 @@
 """Streams a request's body, raw or multipart, into drafts in the store."""
 
 import asyncio
-import hashlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from io import BufferedRandom
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
@@ -27,11 +25,6 @@ MAX_TEXT = 4096  # bytes of an option's value or of a part's headers
 FORM_ALLOWANCE = 64 << 10  # what a form may add to its files
 
 Write = Callable[[bytes | memoryview], None]
-
-
-def digest(upload: OpenFile) -> str:
-    upload.file.seek(0)
-    return hashlib.file_digest(cast(BufferedRandom, upload.file), "sha256").hexdigest()
 
 
 @dataclass
@@ -100,6 +93,8 @@ class Receiver(ExitStack):
             raise ProblemError(400, f"The multipart body is malformed: {error}") from error
         if not parts.complete:
             raise ProblemError(400, "The multipart body ends before its closing boundary.")
+        # A browser sends a file input that was left alone as a part with no name and no bytes.
+        self.form.files = [x for x in self.form.files if x.filename or x.file.tell()]
         return self.form
 
     def begin_part(self, name: str, filename: bytes | None) -> Write:

@@ -1,7 +1,6 @@
 """Waiting for jobs to end. One subscription serves every client, and none holds a thread."""
 
 import asyncio
-import re
 from collections import defaultdict
 from contextlib import suppress
 
@@ -13,7 +12,6 @@ from jobs.ledger import ENDINGS, Ledger
 from jobs.records import Record
 
 RECHECK_SECONDS = 10  # in case the subscription has died without a sign
-WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,18})', re.IGNORECASE)
 
 
 class JobWaiter:
@@ -21,11 +19,6 @@ class JobWaiter:
         self._ledger = ledger
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
         self._released = False
-
-    def preferred_wait(self, prefer: str | None) -> int:
-        """The seconds that an RFC 7240 Prefer header asks for, within the limit."""
-        match = WAIT.search(prefer or "")
-        return min(int(match[1]), self._ledger.settings.max_wait) if match else 0
 
     async def wait(self, record: Record, seconds: float) -> Record | None:
         """The job once it has ended or the time is up; None if it has been deleted."""

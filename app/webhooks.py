@@ -14,7 +14,6 @@ from contextlib import suppress
 from typing import cast
 
 import httpx
-from pydantic import ValidationError
 from redis import RedisError
 from redis.client import Pipeline
 from starlette.concurrency import run_in_threadpool
@@ -103,19 +102,21 @@ class WebhookSender:
 
     async def _deliver(self, client: httpx.AsyncClient, entry: str) -> None:
         try:
-            record = await run_in_threadpool(self._ledger.get, entry.split(":")[0])
+            record = await run_in_threadpool(self._ledger.find, entry.split(":")[0])
             retry = False
             if record and record.webhook and is_allowed(record.webhook, self._settings):
                 retry = await self._send(client, record.webhook, record.job)
             await run_in_threadpool(self._settle, entry, retry)
-        except (RedisError, ValidationError) as error:
+        except RedisError as error:
             log.warning("webhook put off", extra=fields(delivery=entry, error=type(error).__name__))
         finally:
             self._in_flight -= 1
 
     async def _send(self, client: httpx.AsyncClient, url: str, job: Job) -> bool:
         """Whether to try again. The answer's body is never read."""
-        body, headers = signed_message(job, self._settings.webhook_key)
+        body, headers = signed_message(
+            job.under(self._settings.root_path), self._settings.webhook_key
+        )
         try:
             async with (
                 asyncio.timeout(TIMEOUT_SECONDS),

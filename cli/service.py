@@ -43,8 +43,13 @@ def _configured(flags: dict[str, object]) -> Iterator["Settings"]:
 @host_option
 @port_option
 @data_dir_option
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    help="Jobs to run at once.  [default: as the cores and memory allow]",
+)
 def serve(**flags: object) -> None:
-    """Run the API, a worker and a private Redis."""
+    """Run the API, its workers and a private Redis."""
     from cli.serving import run_service
     from runtime.supervisor import python_module
 

@@ -1,12 +1,14 @@
 """The whole service on one machine, and a worker on its own, each under a supervisor."""
 
 import fcntl
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from runtime.machine import suitable_workers, usable_cores, usable_memory
 from runtime.private_redis import start_redis
-from runtime.settings import Settings, SetupError
+from runtime.settings import Settings, SetupError, variable
 from runtime.supervisor import Supervisor, python_module
 
 LOCK_SECONDS = 5  # longer than the reaper of a killed `serve` holds it
@@ -36,17 +38,21 @@ def _locked(settings: Settings) -> Iterator[int]:
 
 
 def run_service(settings: Settings, worker_command: Sequence[str]) -> int:
-    """The worker stops first, so that clients get the job in hand, and Redis last."""
+    """The workers stop first, so that clients get the jobs in hand, and Redis last."""
     settings.require_safe_address()
-    with _locked(settings) as lock, Supervisor(settings.drain_timeout, [lock]) as supervisor:
+    workers = settings.workers or suitable_workers(usable_cores(), usable_memory())
+    os.environ[variable("workers")] = str(workers)  # so that they can share out the cores
+    with _locked(settings) as lock, Supervisor(settings, [lock]) as supervisor:
         if not settings.redis_url:
             start_redis(settings, supervisor)
         supervisor.add("api", python_module("app"))
         supervisor.add("worker", worker_command)
+        for _ in range(workers - 1):
+            supervisor.add("worker", [*worker_command, "--spare"])
         return supervisor.run()
 
 
 def run_worker(settings: Settings, worker_command: Sequence[str]) -> int:
-    with Supervisor(settings.drain_timeout) as supervisor:
+    with Supervisor(settings) as supervisor:
         supervisor.add("worker", worker_command)
         return supervisor.run()

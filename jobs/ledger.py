@@ -4,21 +4,30 @@ Each change is one transaction on the record. So a job has one ending, whoever r
 ticket that is delivered twice does no harm.
 """
 
+import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import TypeVar, cast
 
+from pydantic import ValidationError
 from redis import Redis
 from redis.client import Pipeline
 
 from jobs import statistics
+from jobs.holdings import Holdings
 from jobs.queues import Queues, job_id_of
-from jobs.records import Problem, ProblemError, Record, Status, now
+from jobs.records import Problem, ProblemError, Record, Status, UnreadableRecordError, now
 from pipeline.result import Result
+from runtime.logs import fields
 from runtime.settings import Settings, variable
 
+log = logging.getLogger("dodgeburn.ledger")
+
 UNFINISHED = "dodgeburn:unfinished"  # job ids by time of submission
+PROMISED = "dodgeburn:promised"  # bytes of disk for results to come, by job id
+LISTED = "dodgeburn:listed"  # set once the records of release 0.1 are in their owners' lists
 WEBHOOKS = "dodgeburn:webhooks"  # "job id:failed tries" by time due
 ENDINGS = "dodgeburn:endings"  # a channel of job ids
 
@@ -43,12 +52,17 @@ def _replay_key(owner: str, idempotency_key: str) -> str:
 
 def _read(redis: Redis, job_id: str) -> Record | None:
     stored = redis.get(_record_key(job_id))
-    return Record.model_validate_json(stored) if stored else None
+    try:
+        return None if stored is None else Record.model_validate_json(stored)
+    except ValidationError:
+        raise UnreadableRecordError(cast(bytes, stored)) from None
 
 
 def _read_replay(redis: Redis, owner: str, idempotency_key: str | None) -> Record | None:
     job_id = idempotency_key and redis.get(_replay_key(owner, idempotency_key))
-    return _read(redis, cast(bytes, job_id).decode()) if job_id else None
+    with suppress(UnreadableRecordError):
+        return _read(redis, cast(bytes, job_id).decode()) if job_id else None
+    return None
 
 
 class Ledger:
@@ -56,20 +70,60 @@ class Ledger:
         self.settings = settings
         self.redis = Redis.from_url(settings.redis_address)
         self.queues = Queues(self.redis)
+        self.holdings = Holdings(self.redis, settings, _record_key)
         # Submissions all watch one key, so threads that overlapped would only undo each other.
         self._submitting = threading.Lock()
 
     def get(self, job_id: str) -> Record | None:
         """The record, with its progress or place in the queue as of now."""
-        record = _read(self.redis, job_id)
+        try:
+            record = _read(self.redis, job_id)
+        except UnreadableRecordError:
+            # A later release that can read it will write it again, which lifts the expiry.
+            if self.redis.ttl(_record_key(job_id)) == -1:
+                log.error("cannot read a job's record; it will expire", extra=fields(job_id=job_id))
+                self.redis.expire(_record_key(job_id), self.settings.result_ttl)
+            raise
         if record and record.job.status == "queued":
             record.job.queue_position = self.queues.position(record)
         elif record and record.job.status == "running":
             record.job.progress = float(self.redis.get(_lease_key(job_id)) or 0)
         return record
 
+    def find(self, job_id: str) -> Record | None:
+        """As `get`, but a record that cannot be read counts as none."""
+        with suppress(UnreadableRecordError):
+            return self.get(job_id)
+        return None
+
+    def page(
+        self, owner: str, status: Status | None, limit: int, after: str | None
+    ) -> tuple[list[Record], str | None]:
+        """An owner's jobs, newest first, and the `after` of the next page if there is one."""
+        self.list_old_records()
+        found: list[tuple[str, Record]] = []
+        for place, job_id in self.holdings.newest_first(owner, status, after, limit + 1):
+            if (record := self.find(job_id)) and status in (None, record.job.status):
+                if len(found) == limit:
+                    return [record for _, record in found], found[-1][0]
+                found.append((place, record))
+        return [record for _, record in found], None
+
+    def list_old_records(self) -> None:
+        """Release 0.1 kept no lists."""
+        if self.redis.exists(LISTED):
+            return
+        commands = self.redis.pipeline(transaction=False)
+        for key in self.redis.scan_iter(_record_key("*"), count=1000):
+            if record := self.find(key.decode().removeprefix(_record_key(""))):
+                self.holdings.add(record, commands)
+        commands.set(LISTED, 1)
+        commands.execute()
+
     def exists(self, job_id: str) -> bool:
-        return bool(self.redis.exists(_record_key(job_id)))
+        if (seconds_left := self.redis.ttl(_record_key(job_id))) == -1:
+            self.find(job_id)  # gives it an expiry, if it cannot be read
+        return seconds_left != -2
 
     def is_leased(self, job_id: str) -> bool:
         return bool(self.redis.exists(_lease_key(job_id)))
@@ -78,6 +132,12 @@ class Ledger:
         """The time of submission of each job that has not ended, by id."""
         entries = self.redis.zrange(UNFINISHED, 0, -1, withscores=True)
         return {job_id.decode(): at for job_id, at in cast(list[tuple[bytes, float]], entries)}
+
+    def count_unfinished(self) -> int:
+        return self.redis.zcard(UNFINISHED)
+
+    def promised_bytes(self) -> int:
+        return sum(map(int, self.redis.hvals(PROMISED)))
 
     def replay(self, owner: str, idempotency_key: str | None) -> Record | None:
         return _read_replay(self.redis, owner, idempotency_key)
@@ -95,17 +155,24 @@ class Ledger:
                 detail = f"{who} has {count} unfinished jobs; the limit is {limit}"
                 raise ProblemError(429, f"{detail} ({variable(setting)}).", {"Retry-After": "5"})
 
-    def submit(self, record: Record) -> Record:
-        """Queue a job. Where its idempotency key has been used, return that job instead."""
+    def submit(self, record: Record, require_space: Callable[[], None] = lambda: None) -> Record:
+        """Queue a job. Where its idempotency key has been used, return that job instead.
+
+        No other job is accepted between `require_space` and this one.
+        """
         job, key = record.job, record.idempotency_key
 
         def add(transaction: Pipeline) -> Record:
             if earlier := _read_replay(transaction, record.owner, key):
                 return earlier
             self.require_room(record.owner)
+            if job.kept:
+                self.holdings.require_room_to_keep(record.owner, record.kept_bytes)
+            require_space()
             transaction.multi()
             self.queues.issue(record, transaction)
-            transaction.set(_record_key(job.id), record.model_dump_json())
+            transaction.hset(PROMISED, job.id, record.promised_bytes)
+            self._save(record, transaction)
             transaction.zadd(UNFINISHED, {job.id: job.created_at.timestamp()})
             transaction.sadd(_owner_key(record.owner), job.id)
             if key:
@@ -125,7 +192,7 @@ class Ledger:
             job.status, job.started_at = "running", now()
             job.attempts += 1
             self.queues.withdraw(record, transaction)
-            transaction.set(_record_key(job.id), record.model_dump_json())
+            self._save(record, transaction)
             self._lease(job.id, 0, transaction)
             return True
 
@@ -146,6 +213,8 @@ class Ledger:
                 return record.ticket == ticket and record.job.status != "canceled"
             if record.job.status == "queued":
                 self.queues.withdraw(record, transaction)
+            if record.ticket != ticket:
+                record.lost_tickets.append(record.ticket)
             record.ticket = ticket
             if isinstance(outcome, Result):
                 record.job.result, record.job.progress = outcome, 1
@@ -167,18 +236,23 @@ class Ledger:
 
         return self._change(job_id, end)
 
-    def recover(self, seen: Record) -> Record | None:
-        """Queue again, or give up on, a job that no worker holds, if it is still as it was seen."""
+    def recover(self, seen: Record, *, stopped: bool = False) -> Record | None:
+        """Queue again, or give up on, a job that no worker holds, if it is still as it was seen.
+
+        An attempt whose worker was `stopped` by its operator is not held against the job.
+        """
 
         def retry(record: Record, transaction: Pipeline) -> bool:
             job = record.job
             if job.ended or (record.ticket, job.status) != (seen.ticket, seen.job.status):
                 return False
             self.queues.withdraw(record, transaction)
-            if job.attempts >= self.settings.max_attempts:
+            record.lost_tickets.append(record.ticket)
+            record.stops += stopped
+            if (crashes := job.attempts - record.stops) >= self.settings.max_attempts:
                 job.error = Problem.of(
                     500,
-                    f"The worker crashed, hung or ran out of memory on each of {job.attempts} "
+                    f"The worker crashed, hung or ran out of memory on each of {crashes} "
                     f"attempts; the limit is {self.settings.max_attempts} "
                     f"({variable('max_attempts')}).",
                 )
@@ -186,7 +260,7 @@ class Ledger:
                 return True
             job.status, job.started_at = "queued", None
             self.queues.issue(record, transaction, at_front=True)
-            transaction.set(_record_key(job.id), record.model_dump_json())
+            self._save(record, transaction)
             statistics.count_retry(job, transaction)
             return True
 
@@ -194,7 +268,19 @@ class Ledger:
 
     def forget(self, record: Record) -> None:
         """Remove a job that has ended."""
-        self.redis.delete(*self._keys(record))
+        transaction = self.redis.pipeline()
+        transaction.delete(*self._keys(record))
+        self.holdings.remove(record, transaction)
+        transaction.execute()
+
+    def discard(self, job_id: str) -> None:
+        """Remove what is left of a job whose record is gone or cannot be read."""
+        transaction = self.redis.pipeline()
+        transaction.delete(_record_key(job_id))
+        for key in self.redis.scan_iter(_owner_key("*"), count=1000):
+            transaction.srem(key, job_id)
+        self._release(job_id, transaction)
+        transaction.execute()
 
     def transact(self, change: Callable[[Pipeline], T], watched: str) -> T:
         """Run `change` again until nobody else has written to `watched` meanwhile."""
@@ -207,7 +293,13 @@ class Ledger:
             transaction.multi()
             return record if record and edit(record, transaction) else None
 
-        return self.transact(change, _record_key(job_id))
+        with suppress(UnreadableRecordError):
+            return self.transact(change, _record_key(job_id))
+        return None
+
+    def _save(self, record: Record, transaction: Pipeline) -> None:
+        transaction.set(_record_key(record.job.id), record.model_dump_json())
+        self.holdings.move(record, transaction)
 
     def _lease(self, job_id: str, progress: float, commands: Pipeline) -> None:
         commands.set(_lease_key(job_id), progress, px=round(self.settings.lease * 1000))
@@ -216,16 +308,21 @@ class Ledger:
         job = record.job
         job.status, job.finished_at = status, now()
         job.expires_at = job.finished_at + timedelta(seconds=self.settings.result_ttl)
-        transaction.set(_record_key(job.id), record.model_dump_json())
+        self._save(record, transaction)
         for key in self._keys(record):
             transaction.expire(key, self.settings.result_ttl)
-        transaction.delete(_lease_key(job.id))
-        transaction.zrem(UNFINISHED, job.id)
         transaction.srem(_owner_key(record.owner), job.id)
         if record.webhook:
             transaction.zadd(WEBHOOKS, {f"{job.id}:0": 0})
         statistics.count_ending(job, transaction)
-        transaction.publish(ENDINGS, job.id)
+        self._release(job.id, transaction)
+
+    @staticmethod
+    def _release(job_id: str, transaction: Pipeline) -> None:
+        transaction.delete(_lease_key(job_id))
+        transaction.zrem(UNFINISHED, job_id)
+        transaction.hdel(PROMISED, job_id)
+        transaction.publish(ENDINGS, job_id)
 
     @staticmethod
     def _keys(record: Record) -> list[str]:

@@ -1,5 +1,6 @@
 """A job as clients see it, and as it is stored."""
 
+import re
 import secrets
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -7,13 +8,14 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from imaging.errors import ImageError, TooManyPixelsError, UnknownFormatError
+from imaging.errors import ImageError, TooLargeError, UnknownFormatError
 from pipeline.catalogue import ModelName
 from pipeline.kinds import KindName, Options
 from pipeline.result import Result
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 ID_LENGTH = 32
+STOP_NOTE = "stopped"  # a file that tells that an attempt's worker was asked to stop
 
 
 def new_id() -> str:
@@ -46,8 +48,18 @@ class ProblemError(Exception):
         self.headers = headers or {}
 
 
+class UnreadableRecordError(ProblemError):
+    def __init__(self, stored: bytes) -> None:
+        super().__init__(
+            410, "The job's record is damaged, or is a later release's. Submit the job again."
+        )
+        owner = re.search(rb'"owner": ?"([0-9a-f]*)"', stored)
+        self.owner = owner[1].decode() if owner else ""
+
+
 def image_problem(error: ImageError) -> ProblemError:
-    status = {UnknownFormatError: 415, TooManyPixelsError: 413}.get(type(error), 422)
+    statuses = {UnknownFormatError: 415, TooLargeError: 413, ImageError: 422}
+    status = next(status for kind, status in statuses.items() if isinstance(error, kind))
     return ProblemError(status, str(error))
 
 
@@ -61,6 +73,7 @@ class Job(BaseModel):
     )
     options: Options = Field(description="The options in force, defaults included.")
     filename: str | None = Field(default=None, description="The name the upload came with.")
+    kept: bool = Field(default=False, description="Whether `source` can name this job.")
     attempts: int = Field(default=0, description="How many times a worker has started it.")
     created_at: datetime
     started_at: datetime | None = None
@@ -83,10 +96,20 @@ class Job(BaseModel):
     def model(self) -> ModelName:
         return self.options.worker_model
 
+    def under(self, root_path: str) -> Self:
+        """With its files' URLs as clients must ask for them. They are stored without the prefix."""
+        if not (root_path and self.result):
+            return self
+        result = self.result.model_copy(deep=True)
+        for file in result.files.values():
+            file.url = root_path + file.url
+        return self.model_copy(update={"result": result})
+
 
 class StoredInput(BaseModel):
     field: str
     filename: str | None = None
+    identity: str | None = Field(default=None, description="Shared by all uses of a kept file.")
 
     @model_validator(mode="before")
     @classmethod
@@ -103,6 +126,10 @@ class Record(BaseModel):
     request_id: str
     inputs: list[StoredInput]
     ticket: str = Field(default="", description="Its entry in RQ; a new one for each attempt.")
+    lost_tickets: list[str] = Field(default=[], description="Of attempts that lost their worker.")
+    stops: int = Field(default=0, description="Attempts that an operator's stop cut short.")
+    kept_bytes: int = 0
+    promised_bytes: int = Field(default=0, description="The most that its results should take.")
     webhook: str | None = None
     idempotency_key: str | None = None
     fingerprint: str | None = None
@@ -120,3 +147,18 @@ class Record(BaseModel):
     @property
     def output_files(self) -> list[str]:
         return [self.output_file(name) for name in self.job.result.files] if self.job.result else []
+
+    def attempt_files(self, ticket: str) -> list[str]:
+        """All that an attempt may have written."""
+        return [f"{ticket}.{x}" for x in ("result", *self.job.options.extra_files, STOP_NOTE)]
+
+    @property
+    def spent_files(self) -> list[str]:
+        """What an ended job no longer needs."""
+        tickets = {self.ticket, *self.lost_tickets}
+        written = {name for ticket in tickets for name in self.attempt_files(ticket)}
+        return [*(written - set(self.output_files)), *([] if self.job.kept else self.input_files)]
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.input_files, *self.output_files, *self.spent_files}

@@ -1,8 +1,9 @@
 """The store in an S3-compatible bucket. Credentials and region are boto3's own AWS_* settings."""
 
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import BinaryIO, cast
 
 import boto3
@@ -11,7 +12,7 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from jobs.store import Store
+from jobs.store import MARK, Store
 from runtime.settings import Settings
 
 # Parts are read into memory to be sent, so few at a time keeps the API's memory flat.
@@ -34,6 +35,7 @@ class S3Store(Store):
         super().__init__(settings)
         self._bucket, _, folder = str(settings.s3_url).removeprefix("s3://").partition("/")
         self._prefix = f"{folder.strip('/')}/".lstrip("/")
+        self.mark_location = f"s3://{self._bucket}/{self._prefix}{MARK}"
         config = Config(
             connect_timeout=5,
             read_timeout=30,
@@ -44,6 +46,13 @@ class S3Store(Store):
 
     def draft(self) -> AbstractContextManager[BinaryIO]:
         return tempfile.TemporaryFile(dir=self._folder)
+
+    @contextmanager
+    def draft_from(self, name: str) -> Iterator[BinaryIO]:
+        with self.draft() as draft:
+            with _os_errors(), closing(self.open(name)) as stored:
+                shutil.copyfileobj(stored, draft)
+            yield draft
 
     def keep(self, draft: BinaryIO, name: str) -> None:
         draft.seek(0)
@@ -72,3 +81,6 @@ class S3Store(Store):
             for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix, Delimiter="/"):
                 for item in page.get("Contents", []):
                     yield item["Key"].removeprefix(self._prefix), item["LastModified"].timestamp()
+
+    def _disk_for_results(self, result_size: int) -> int:
+        return 0

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,31 +13,48 @@ from jobs.records import ProblemError, new_id
 from runtime.settings import MEGA, Settings, variable
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+MARK = "deployment.json"
+SHARE_FOR_REDIS = 1 / 8  # of the space that uploads leave free; results may take the rest
 
 
 class Store(ABC):
     """Failures are OSError, and FileNotFoundError where a file is not there."""
 
+    mark_location: str
+
     def __init__(self, settings: Settings) -> None:
+        self.promised_bytes: Callable[[], int] = lambda: 0
         self._min_free_mb = settings.min_free_mb
         self._folder = settings.data_dir / "files"
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
 
-    def require_space(self, size: int) -> None:
-        """Refuse uploads while there is still room for the results of those already accepted."""
+    def require_space(self, size: int, result_size: int = 0) -> None:
+        """Refuse an upload that leaves no room for its results and those of the accepted jobs."""
+        # In this order, a job that ends meanwhile is counted twice and never missed.
+        results_mb = self._disk_for_results(result_size) / MEGA
         free_mb = max(0, shutil.disk_usage(self._folder).free - size) / MEGA
         if not free_mb or free_mb < self._min_free_mb:
-            raise ProblemError(
-                507,
-                f"The service's disk is full: this upload would leave {free_mb:.0f} MB, and "
-                f"{self._min_free_mb:g} MB must stay free ({variable('min_free_mb')}).",
-                {"Retry-After": "30"},
-            )
+            need = f"{self._min_free_mb:g} MB must stay free ({variable('min_free_mb')})"
+        elif free_mb - results_mb < self._min_free_mb * SHARE_FOR_REDIS:
+            need = f"the results of the jobs in hand may take {results_mb:.0f} MB"
+        else:
+            return
+        detail = (
+            f"The service's disk is full: this upload would leave {free_mb:.0f} MB, and {need}."
+        )
+        raise ProblemError(507, detail, {"Retry-After": "30"})
+
+    def _disk_for_results(self, result_size: int) -> int:
+        return self.promised_bytes() + result_size
 
     @abstractmethod
     def draft(self) -> AbstractContextManager[BinaryIO]:
         """A file to write and read, which vanishes unless it is kept."""
+
+    @abstractmethod
+    def draft_from(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """A draft to read that holds a stored file's bytes, and outlives its deletion."""
 
     @abstractmethod
     def keep(self, draft: BinaryIO, name: str) -> None: ...
@@ -61,17 +78,39 @@ class Store(ABC):
         with closing(self.open(name)) as file:
             return file.read()
 
+    def exists(self, name: str) -> bool:
+        with suppress(FileNotFoundError), closing(self.open(name)):
+            return True
+        return False
+
+    def read_mark(self) -> bytes:
+        return self.read(MARK)
+
+    def write_mark(self, mark: bytes) -> None:
+        self.write(MARK, mark)
+
 
 class FolderStore(Store):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.mark_location = str(settings.data_dir / MARK)
+
     @contextmanager
     def draft(self) -> Iterator[BinaryIO]:
-        # Named like a file of no job, so that the sweep takes what a killed process leaves.
-        path = self._folder / f"{new_id()}.draft"
-        try:
-            with path.open("xb+") as file:
+        with self._draft_path() as path, path.open("xb+") as file:
+            yield file
+
+    @contextmanager
+    def draft_from(self, name: str) -> Iterator[BinaryIO]:
+        stored = self._folder / name
+        os.utime(stored)  # a link has its file's age, and the sweep takes old files of no job
+        with self._draft_path() as path:
+            try:
+                path.hardlink_to(stored)
+            except OSError:  # SMB shares and exFAT have no links
+                shutil.copyfile(stored, path)
+            with path.open("rb") as file:
                 yield file
-        finally:
-            path.unlink(missing_ok=True)
 
     def keep(self, draft: BinaryIO, name: str) -> None:
         draft.flush()
@@ -91,6 +130,21 @@ class FolderStore(Store):
             for entry in entries:
                 with suppress(FileNotFoundError):
                     yield entry.name, entry.stat().st_mtime
+
+    def read_mark(self) -> bytes:
+        return Path(self.mark_location).read_bytes()
+
+    def write_mark(self, mark: bytes) -> None:
+        Path(self.mark_location).write_bytes(mark)
+
+    @contextmanager
+    def _draft_path(self) -> Iterator[Path]:
+        # Named like a file of no job, so that the sweep takes what a killed process leaves.
+        path = self._folder / f"{new_id()}.draft"
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
 
 
 def storage_problem(error: OSError) -> ProblemError:

@@ -1,22 +1,18 @@
 """Housekeeping: bring back jobs that no worker holds, and remove files that no job holds."""
 
 import logging
-import re
 import time
 
-from pydantic import ValidationError
-
+from jobs.deployment import StoreClaim
 from jobs.ledger import Ledger
-from jobs.queues import job_id_of
-from jobs.records import ID_LENGTH, Problem, Record
+from jobs.queues import JOB_FILE, job_id_of
+from jobs.records import STOP_NOTE, Problem, Record
 from jobs.store import Store
 from pipeline.catalogue import MODELS
 from runtime.logs import fields
 from runtime.settings import variable
 
 log = logging.getLogger("dodgeburn.upkeep")
-
-OUR_FILE = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}(-[0-9a-f]{{8}})?\.[a-z]+[0-9]*")
 
 
 class Upkeep:
@@ -26,6 +22,7 @@ class Upkeep:
         self._ledger = ledger
         self._store = store
         self._settings = ledger.settings
+        self.claim = StoreClaim(ledger, store)
         self._suspects: set[tuple[str, str]] = set()
 
     @property
@@ -47,38 +44,43 @@ class Upkeep:
             if job_id in waiting:
                 if time.time() - submitted > self._settings.queue_timeout:
                     self._time_out(job_id)
-            elif not ledger.is_leased(job_id) and (record := self._read(job_id)):
+            elif ledger.is_leased(job_id):
+                continue
+            elif record := ledger.find(job_id):
                 sighting = (record.ticket, record.job.status)
                 if sighting in earlier:
-                    self._report("recovered a job from a lost worker", ledger.recover(record))
+                    recovered = ledger.recover(record, stopped=self._was_stopped(record))
+                    self._report("recovered a job from a lost worker", recovered)
                 else:
                     self._suspects.add(sighting)
+            elif not ledger.exists(job_id):
+                ledger.discard(job_id)
 
-    def sweep_files(self) -> None:
+    def sweep(self) -> None:
+        """Raises SetupError if the store is another deployment's."""
+        self._ledger.list_old_records()
+        self._ledger.holdings.drop_expired()
+        spared_until = self.claim.verify().spared_until
         # An upload is stored a moment before its record is.
         grace = max(min(self._settings.result_ttl, 3600), 2 * self._settings.upload_timeout)
         self._store.delete(
             name
             for name, written in self._store.listing()
-            if time.time() - written > grace
-            and OUR_FILE.fullmatch(name)
+            if spared_until < written < time.time() - grace
+            and JOB_FILE.fullmatch(name)
             and not self._ledger.exists(job_id_of(name))
         )
 
-    def _read(self, job_id: str) -> Record | None:
-        try:
-            return self._ledger.get(job_id)
-        except ValidationError:
-            log.error(
-                "cannot read a job's record; is it a later release's?", extra=fields(job_id=job_id)
-            )
-            return None
+    def _was_stopped(self, record: Record) -> bool:
+        return record.job.status == "running" and self._store.exists(record.output_file(STOP_NOTE))
 
     def _time_out(self, job_id: str) -> None:
-        if record := self._read(job_id):
+        if record := self._ledger.find(job_id):
             limit = f"{self._settings.queue_timeout:g} s ({variable('queue_timeout')})"
             problem = Problem.of(503, f"No worker took the job within {limit}.")
             self._report("a job waited too long", self._ledger.finish(record.ticket, problem))
+        elif not self._ledger.exists(job_id):
+            self._ledger.discard(job_id)
 
     def _report(self, event: str, record: Record | None) -> None:
         if record:
@@ -87,4 +89,4 @@ class Upkeep:
                 event, extra=fields(job_id=job.id, status=job.status, attempts=job.attempts)
             )
             if job.ended:
-                self._store.delete(record.input_files)
+                self._store.delete(record.spent_files)

@@ -1,16 +1,21 @@
 """The Redis that `serve` runs for itself: persistent, and on a socket only its user can open."""
 
+import logging
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from runtime.logs import fields
 from runtime.settings import Settings, SetupError
 from runtime.supervisor import Supervisor
+
+log = logging.getLogger("dodgeburn.supervisor")
 
 SERVERS = ("redis-server", "valkey-server")
 INSTALLERS = {
@@ -80,7 +85,47 @@ def start_redis(settings: Settings, supervisor: Supervisor) -> None:
     """Call with the data folder locked: any server still on its socket is then an orphan."""
     command = server_command(settings)
     _wait_until(lambda: _ask(settings, b"SHUTDOWN") is None)
-    process = supervisor.add("redis", command)
-    _wait_until(lambda: process.poll() is not None or _ask(settings, b"PING") == b"+PONG\r\n")
-    if process.poll() is not None:
-        raise SetupError(f"Redis did not start; see {settings.data_dir / 'redis' / 'redis.log'}.")
+    folder = settings.data_dir / "redis"
+
+    def starts() -> bool:
+        process = supervisor.add("redis", command)
+        _wait_until(lambda: process.poll() is not None or _ask(settings, b"PING") == b"+PONG\r\n")
+        if process.returncode is not None:
+            supervisor.forget("redis")
+        return process.returncode is None
+
+    if not (starts() or (_repair_journal(folder) and starts())):
+        raise SetupError(f"Redis did not start; see {folder / 'redis.log'}.")
+
+
+def _repair_journal(folder: Path) -> bool:
+    """Cut a damaged append-only file back to what is whole. False if that was not the trouble."""
+    # Redis 7 has a folder of files and a manifest, where Redis 6 has one file.
+    journals = [*folder.glob("appendonlydir/*.manifest"), *folder.glob("appendonly.aof")]
+    if not (journals and (server := find_server())):
+        return False
+
+    def check(*flags: str) -> bool:
+        # The server's program is its own checker, when it is called by that name.
+        name = server.name.replace("server", "check-aof")
+        command = [name, *flags, str(journals[0])]
+        done = subprocess.run(command, executable=server, input=b"y\n", capture_output=True)
+        return done.returncode == 0
+
+    if check():
+        return False
+    copy = folder.with_name(f"redis-damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    try:
+        shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.sock"))
+    except OSError as error:
+        shutil.rmtree(copy, ignore_errors=True)
+        raise SetupError(f"Redis's file is damaged, and cannot be copied: {error}") from error
+    if not check("--fix"):
+        shutil.rmtree(copy)
+        return False
+    log.warning(
+        "Redis's append-only file was damaged, as by a power cut. Recovered all that came before "
+        "the damage, and kept a copy",
+        extra=fields(copy=str(copy)),
+    )
+    return True

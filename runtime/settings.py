@@ -5,9 +5,10 @@ import hashlib
 import ipaddress
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -42,10 +43,13 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
+    root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$")
     data_dir: Path = Field(default=Path("~/.local/share/dodgeburn"))
     redis_url: str | None = Field(default=None, pattern="^(rediss?|unix)://", repr=False)
     s3_url: str | None = Field(default=None, pattern="^s3://[^/]")
     s3_endpoint: str | None = None
+    workers: Count | None = None
+    device: str | None = None
     sd15_source: str | None = None
     sd15_exact: bool = False
 
@@ -57,12 +61,14 @@ class Settings(BaseSettings):
     webhook_secret: str | None = Field(default=None, repr=False)
 
     max_upload_mb: Positive = 512
+    max_kept_mb: float = Field(default=2000, ge=0, allow_inf_nan=False)
     max_pixels: Count = DEFAULT_MAX_PIXELS
     max_queue: Count = 1000
     max_queue_per_key: Count = 250
     max_wait: Count = 300
     min_free_mb: float = Field(default=256, ge=0)
     upload_timeout: Positive = 30
+    idle_timeout: Positive = 30
 
     result_ttl: Count = 86_400
     queue_timeout: Positive = 7 * 86_400
@@ -78,6 +84,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().resolve()
+
+    @field_validator("root_path")
+    @classmethod
+    def _without_last_slash(cls, path: str) -> str:
+        return path.rstrip("/")
 
     @model_validator(mode="after")
     def _webhooks_can_be_signed(self) -> Self:
@@ -109,16 +120,34 @@ class Settings(BaseSettings):
     def redis_address(self) -> str:
         return self.redis_url or f"unix://{quote(str(self.redis_socket))}"
 
+    @property
+    def allowed_host_names(self) -> set[str]:
+        return {host_name(f"//{host}") for host in self.allowed_hosts} - {""}
+
     def require_safe_address(self) -> None:
-        if not (is_loopback(self.host) or self.api_keys or self.allow_anonymous):
-            raise SetupError(
-                f"Refusing to listen on {self.host} without API keys. Set {variable('api_keys')}, "
-                f"or {variable('allow_anonymous')}=true to let in anyone who can reach it."
-            )
+        """A public name that reaches loopback means a proxy, and so anyone beyond it."""
+        if self.api_keys or self.allow_anonymous:
+            return
+        if not is_loopback(self.host):
+            exposure = f"listen on {self.host}"
+        elif not all(map(is_loopback, self.allowed_host_names)):
+            exposure = f"answer to the names in {variable('allowed_hosts')}"
+        else:
+            return
+        raise SetupError(
+            f"Refusing to {exposure} without API keys. Set {variable('api_keys')}, "
+            f"or {variable('allow_anonymous')}=true to let in anyone who can reach it."
+        )
 
 
 def variable(setting: str) -> str:
     return PREFIX + setting.upper()
+
+
+def host_name(url: str) -> str:
+    with suppress(ValueError):
+        return urlsplit(url).hostname or ""
+    return ""
 
 
 def is_loopback(host: str) -> bool:

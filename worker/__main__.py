@@ -1,4 +1,4 @@
-"""One worker process, as the supervisor starts it: python -m worker MODEL."""
+"""One worker process, as the supervisor starts it: python -m worker MODEL [--spare]."""
 
 import sys
 from typing import cast
@@ -13,13 +13,15 @@ from worker.runner import Engine
 
 def load_pipeline(model: ModelName, settings: Settings) -> Engine:
     try:
-        from models.errors import WeightsError
+        from models.errors import DeviceError, WeightsError
         from pipeline.core import Pipeline
     except ModuleNotFoundError as error:
         raise SetupError(f"A worker needs all of Dodgeburn's dependencies: {error}.") from error
     try:
-        return Pipeline.load(model, settings.sd15_source, exact=settings.sd15_exact)
-    except WeightsError as error:
+        return Pipeline.load(
+            model, settings.sd15_source, exact=settings.sd15_exact, device=settings.device
+        )
+    except (WeightsError, DeviceError) as error:
         raise SetupError(str(error)) from error
 
 
@@ -30,7 +32,7 @@ def main() -> None:
         model = cast(ModelName, sys.argv[1])
         with loading_for_life():
             pipeline = load_pipeline(model, settings)
-        work(pipeline, model, settings)
+        work(pipeline, model, settings, spare="--spare" in sys.argv)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from types import FrameType
 
-from pydantic import ValidationError
 from redis import RedisError
 from redis.client import Pipeline
 from rq import Queue, SimpleWorker
@@ -14,6 +13,7 @@ from rq.exceptions import StopRequested
 from rq.job import Job as Ticket
 from rq.serializers import JSONSerializer
 
+from jobs.deployment import StoreClaim
 from jobs.ledger import Ledger
 from jobs.presence import WorkerInfo
 from jobs.queues import job_id_of
@@ -32,7 +32,7 @@ class Consumer(SimpleWorker):
 
     max_connection_wait_time = 1
 
-    def __init__(self, queue: Queue, runner: Runner) -> None:
+    def __init__(self, queue: Queue, runner: Runner, spare: bool) -> None:
         super().__init__(
             [queue],
             connection=queue.connection,
@@ -41,9 +41,21 @@ class Consumer(SimpleWorker):
             maintenance_interval=60,
         )
         self._runner = runner
+        self._spare = spare
         self._busy = False
         self._beat_at = 0.0
         self.stopping = False
+
+    def dequeue_job_and_maintain_ttl(
+        self, timeout: int | None, max_idle_time: int | None = None
+    ) -> tuple[Ticket, Queue] | None:
+        """A spare takes only what the first worker leaves, as that one holds the last upload."""
+        if not self._spare:
+            return super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
+        key = self.queues[0].key
+        while not (taken := super().dequeue_job_and_maintain_ttl(None)):
+            self.connection.blmove(key, key, timeout or 1, "LEFT", "LEFT")  # waits, takes nothing
+        return taken
 
     def execute_job(self, job: Ticket, queue: Queue) -> None:
         """Only the ticket's id is read: nothing that Redis holds is imported or called.
@@ -55,7 +67,7 @@ class Consumer(SimpleWorker):
             self._runner.run(job.id)
             if not self._runner.is_sound():
                 sys.exit(1)
-        except (RedisError, OSError, ValidationError) as error:
+        except (RedisError, OSError) as error:
             # If the job has not ended, its lease lapses and it is queued again.
             log.error("job interrupted", extra=fields(job_id=job_id_of(job.id), error=str(error)))
         finally:
@@ -77,24 +89,25 @@ class Consumer(SimpleWorker):
         """RQ's remote commands act on a forked work horse, and there is none."""
 
 
-def _consume(queue: Queue, runner: Runner) -> None:
+def _consume(queue: Queue, runner: Runner, spare: bool) -> None:
     # RQ gives up when Redis fails at an awkward moment; the models need not be loaded again.
     with suppress(StopRequested):
         while True:
             consumer = None
             with suppress(RedisError):
-                consumer = Consumer(queue, runner)
+                consumer = Consumer(queue, runner, spare)
                 consumer.work(logging_level="WARNING")
             if consumer and consumer.stopping:
                 return
             time.sleep(0.2)
 
 
-def work(engine: Engine, model: ModelName, settings: Settings) -> None:
+def work(engine: Engine, model: ModelName, settings: Settings, *, spare: bool = False) -> None:
     """Serve one model's queue with a loaded pipeline."""
     ledger, store = Ledger(settings), open_store(settings)
+    StoreClaim(ledger, store).verify_if_reachable()
     engine.warm_up()
     info = WorkerInfo(model=model, device=engine.device, versions=dict(engine.versions))
     log.info("worker is warm", extra=fields(model=model, device=info.device))
     with Heartbeat(ledger, info) as heartbeat:
-        _consume(ledger.queues[model], Runner(engine, ledger, store, heartbeat))
+        _consume(ledger.queues[model], Runner(engine, ledger, store, heartbeat), spare)

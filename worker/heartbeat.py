@@ -2,9 +2,12 @@
 
 import faulthandler
 import logging
+import os
+import select
+import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from redis import RedisError
@@ -29,11 +32,16 @@ class Heartbeat:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
         self._job_id: str | None = None
+        self._on_stop: Callable[[], None] | None = None
         self._progress = 0.0
         self._reported_at = 0.0
         self._reporting = threading.Lock()  # strips report from several threads
 
     def __enter__(self) -> "Heartbeat":
+        # Python's handlers wait for the main thread, which may be in a long call until killed.
+        self._signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         self._thread.start()
         return self
 
@@ -43,13 +51,15 @@ class Heartbeat:
         self._presence.leave()
 
     @contextmanager
-    def holding(self, job_id: str) -> Iterator[None]:
+    def holding(self, job_id: str, on_stop: Callable[[], None]) -> Iterator[None]:
+        """`on_stop` is called if the process is asked to stop meanwhile."""
+        self._on_stop = on_stop
         self._job_id, self._progress, self._reported_at = job_id, 0.0, time.monotonic()
         self._wind_watchdog()
         try:
             yield
         finally:
-            self._job_id = None
+            self._job_id = self._on_stop = None
             faulthandler.cancel_dump_traceback_later()
 
     def report(self, progress: float = 0) -> None:
@@ -69,9 +79,13 @@ class Heartbeat:
         faulthandler.dump_traceback_later(self._ledger.settings.stall_timeout, exit=True)
 
     def _beat(self) -> None:
-        interval = min(self._ledger.settings.lease / 8, 1)
+        interval = min(self._ledger.settings.lease / 8, 0.5)
         reachable = True
         while True:
+            if (on_stop := self._on_stop) and select.select([self._signals], [], [], 0)[0]:
+                with suppress(OSError):
+                    on_stop()
+                    self._on_stop = None
             try:
                 if job_id := self._job_id:
                     self._ledger.renew(job_id, self._progress)

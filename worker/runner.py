@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -10,7 +11,7 @@ from redis import RedisError
 
 from imaging.errors import ImageError
 from jobs.ledger import Ledger
-from jobs.records import Problem, ProblemError, Record, image_problem
+from jobs.records import STOP_NOTE, Problem, ProblemError, Record, image_problem
 from jobs.store import DISK_FULL, Store, storage_problem
 from pipeline.inputs import InputFile
 from pipeline.kinds import Options
@@ -56,6 +57,7 @@ class Runner:
         self._store = store
         self._heartbeat = heartbeat
         self._needs_self_test = False
+        self._kept: dict[str, bytes] = {}
 
     def run(self, ticket: str) -> None:
         record = self._ledger.claim(ticket)
@@ -64,20 +66,21 @@ class Runner:
         job = record.job
         ids = {"job_id": job.id, "request_id": record.request_id, "kind": job.kind}
         log.debug("job started", extra=fields(**ids, attempt=job.attempts))
-        with self._heartbeat.holding(job.id):
+        # The note goes in the store, since the same signal may have stopped Redis.
+        note_stop = partial(self._store.write, record.output_file(STOP_NOTE), b"\n")
+        with self._heartbeat.holding(job.id, note_stop):
             outcome = self._attempt(record)
             ended = None
             if outcome is not None:
                 ended = self._despite_outage(lambda: self._ledger.finish(ticket, outcome))
         if ended is None:
             log.info("job dropped: it had ended meanwhile", extra=fields(**ids))
-            job.result = outcome if isinstance(outcome, Result) else None
-            self._store.delete(record.output_files)
+            self._store.delete(record.attempt_files(ticket))
             return
         detail = outcome.detail if isinstance(outcome, Problem) else None
         seconds = outcome.seconds if isinstance(outcome, Result) else None
         log.info(f"job {ended.job.status}", extra=fields(**ids, error=detail, seconds=seconds))
-        self._store.delete(record.input_files)
+        self._store.delete(ended.spent_files)
 
     def is_sound(self) -> bool:
         """Whether to take another job. Some GPU errors spoil every later call in the process."""
@@ -112,10 +115,7 @@ class Runner:
 
     def _produce(self, record: Record) -> Result:
         started = time.perf_counter()
-        inputs = [
-            InputFile(self._despite_outage(partial(self._store.read, name)), x.field, x.filename)
-            for x, name in zip(record.inputs, record.input_files, strict=True)
-        ]
+        inputs = self._fetch(record)
         fetched = time.perf_counter()
         result = self._engine.run(
             inputs,
@@ -124,13 +124,34 @@ class Runner:
             on_progress=self._heartbeat.report,
         )
         storing = time.perf_counter()
-        for name, file in result.files.items():
-            self._despite_outage(partial(self._store.write, record.output_file(name), file.data))
-            file.url = f"{record.job.url}/{name if file is result else f'stack/{name}'}"
+        self._keep(record, result)
         seconds = {"fetch": fetched - started, **result.seconds}
         seconds["store"] = time.perf_counter() - storing
         result.seconds = {stage: round(value, 4) for stage, value in seconds.items()}
         return result
+
+    def _fetch(self, record: Record) -> list[InputFile]:
+        """A kept upload stays in memory until the next job, which is often of the same one."""
+        wanted = {upload.identity for upload in record.inputs}
+        held = {identity: data for identity, data in self._kept.items() if identity in wanted}
+        self._kept, inputs = {}, []
+        for upload, name in zip(record.inputs, record.input_files, strict=True):
+            read = partial(self._store.read, name)
+            data = held.get(upload.identity or "") or self._despite_outage(read)
+            inputs.append(InputFile(data, upload.field, upload.filename, upload.identity))
+        self._kept = {file.identity: file.data for file in inputs if file.identity}
+        return inputs
+
+    def _keep(self, record: Record, result: Result) -> None:
+        try:
+            for name, file in result.files.items():
+                write = partial(self._store.write, record.output_file(name), file.data)
+                self._despite_outage(write)
+                file.url = f"{record.job.url}/{name if file is result else f'stack/{name}'}"
+        except ProblemError:
+            with suppress(OSError):  # at once, since Redis needs room to record the failure
+                self._store.delete(record.attempt_files(record.ticket))
+            raise
 
     def _despite_outage(self, action: Callable[[], T]) -> T:
         deadline = time.monotonic() + min(OUTAGE_SECONDS, self._ledger.settings.stall_timeout / 2)

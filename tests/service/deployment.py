@@ -57,6 +57,7 @@ class Deployment:
             "data_dir": self.folder / "data",
             "port": port,
             "min_free_mb": 1,
+            "workers": 1,
         } | settings
         self.env = {
             name: value

@@ -3,6 +3,7 @@
     python -m tests.service.small_pipeline process|worker|serve MODEL
 
 The result is the input, repeated `steps` times, and the `layer` option names what happens first.
+Its `look` is the input's identity.
 """
 
 import ctypes
@@ -66,18 +67,19 @@ class SmallPipeline:
             encoded(first * (getattr(options, "steps", None) or 1) + b"".join(others), options),
             model_version="small",
             used_gain_map=False,
+            look=inputs[0].identity,
             stack=stack,
             seconds={"model": 0.02},
         )
 
 
-def main(role, model):
+def main(role, model, spare=None):
     settings = load_settings()
     configure_logging(settings)
     if role == "process":
         from worker.consumer import work
 
-        return work(SmallPipeline(model), model, settings)
+        return work(SmallPipeline(model), model, settings, spare=bool(spare))
     from cli.serving import run_service, run_worker
 
     run = run_service if role == "serve" else run_worker

@@ -189,7 +189,8 @@ def test_a_file_name_stays_text(small):
         ({"files": {"file": png(), "nir": b"not a picture either" * 9}}, 415, "nir: "),
         ({"files": {"image": png()}}, 422, "files go in 'file'"),
         ({"files": {"nir": png()}}, 422, "no field 'file'"),
-        ({"files": [("file", png()), ("file", png())]}, 422, "twice"),
+        ({"files": [("file", png()), *[("nir", png())] * 2]}, 422, "twice"),
+        ({"files": [("file", png())] * 16}, 422, "over 15 times"),
         ({"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400, "boundary"),
     ],
 )

@@ -66,6 +66,24 @@ def test_a_slow_receiver_holds_up_no_job(service, receiver):
     assert receiver.calls.empty()
 
 
+def test_every_url_given_out_has_the_root_path(deploy, receiver):
+    hooks = {"webhook_hosts": "127.0.0.1", "webhook_secret": SECRET}
+    service = deploy(root_path="/hdr/", api_keys="key", **hooks)
+    service.serve(small=True)
+    receiver.answers.put(204)
+    wait = {"Prefer": "wait=60", "Accept": "image/*"}
+    image = service.post(path="/inverse-tonemap", headers=wait, stack=True, webhook=receiver.url)
+    _, headers, body = receiver.calls.get(timeout=30)
+    job = Webhook(SECRET).verify(body, headers)["data"]
+    url = f"/hdr/jobs/{job['id']}"
+    assert image.headers["location"] == url
+    assert image.headers["content-location"] == job["result"]["url"] == f"{url}/result"
+    assert job["result"]["stack"][0]["url"] == f"{url}/stack/darker"
+    assert [job] == [service.poll(job)] == service.client.get("/jobs").json()["jobs"]
+    assert service.post().headers["location"].startswith("/hdr/jobs/")
+    assert service.client.get("/openapi.json").json()["servers"] == [{"url": "/hdr"}]
+
+
 @pytest.mark.parametrize(
     ("url", "allowed"),
     [
