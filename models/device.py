@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-_CORES = torch.get_num_threads()
+_CORES = _own_cores = torch.get_num_threads()
 
 
 def best_device() -> torch.device:
@@ -14,10 +14,16 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
+def share_cores(workers: int) -> None:
+    """Torch's threads spin while they wait, so busy workers must not each start one a core."""
+    global _own_cores
+    _own_cores = max(1, _CORES // workers)
+
+
 @contextmanager
 def on_all_cores() -> Iterator[None]:
     """A network may use every core. Afterwards torch keeps to one, as strips have a thread each."""
-    torch.set_num_threads(_CORES)
+    torch.set_num_threads(_own_cores)
     try:
         yield
     finally:

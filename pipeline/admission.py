@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import mode
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
 from imaging.picture import Header
@@ -30,10 +30,10 @@ def admit(files: Sequence[OpenFile], options: Options, max_pixels: int) -> None:
     for extra in files:
         if extra.field != IMAGE.name:
             with naming(extra.field):
-                _header(extra, max_pixels)
+                _header(extra, {}, max_pixels)
     if len(frames) > 1:
-        _admit_bracket(frames, max_pixels)
-    elif _header(frames[0], max_pixels).hdr and not KINDS[options.kind].takes_hdr:
+        _admit_bracket(frames, options, max_pixels)
+    elif _header(frames[0], options.decoding, max_pixels).hdr and not KINDS[options.kind].takes_hdr:
         raise AlreadyHdrError
 
 
@@ -41,12 +41,12 @@ def frame_name(filename: str | None, index: int) -> str:
     return filename or f"file {index + 1}"
 
 
-def _admit_bracket(frames: Sequence[OpenFile], max_pixels: int) -> None:
+def _admit_bracket(frames: Sequence[OpenFile], options: Options, max_pixels: int) -> None:
     names = [frame_name(frame.filename, index) for index, frame in enumerate(frames)]
     sizes = []
     for name, frame in zip(names, frames, strict=True):
         with naming(name):
-            header = _header(frame, max_pixels)
+            header = _header(frame, options.decoding, max_pixels)
             if header.hdr and header.format != "raw":
                 raise ImageError(
                     "It is already HDR, and a bracket's frames are photos or raw files."
@@ -61,8 +61,10 @@ def _admit_bracket(frames: Sequence[OpenFile], max_pixels: int) -> None:
             )
 
 
-def _header(upload: OpenFile, max_pixels: int) -> Header:
-    header = probe(upload.file)
+def _header(upload: OpenFile, decoding: dict[str, Any], max_pixels: int) -> Header:
+    header = probe(upload.file, **(decoding | {"layer": None}))
+    if header.layers and decoding.get("layer"):
+        header = probe(upload.file, **decoding)
     if header.pixels > max_pixels:
         raise TooManyPixelsError(header.pixels, max_pixels)
     return header

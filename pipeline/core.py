@@ -12,12 +12,13 @@ from imaging.limits import DEFAULT_MAX_PIXELS
 from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.writing import write_sdr
-from models.device import best_device
+from models.device import best_device, share_cores
 from models.errors import DeviceError, WeightsError
 from models.inverse import InverseToneMapper
 from models.tonemap.mapper import ToneMapper
 from pipeline.admission import OpenFile, admit
 from pipeline.catalogue import DEFAULT_MODEL, MODELS, ModelName
+from pipeline.decoding import Decoder
 from pipeline.inputs import InputFile
 from pipeline.kinds import KINDS, InverseOptions, Options, TonemapOptions
 from pipeline.result import Result
@@ -38,6 +39,7 @@ class Pipeline:
     ) -> None:
         self.tone_mapper = tone_mapper
         self.inverse = inverse
+        self._decoder = Decoder()
         self.device = str(tone_mapper.backbone.device)
         self.versions: dict[str, str] = {model: tone_mapper.version}
         if inverse:
@@ -78,6 +80,8 @@ class Pipeline:
                 log.warning("%s Using the CPU.", cause)
         return on(torch.device("cpu"))
 
+    share_cores = staticmethod(share_cores)
+
     def warm_up(self) -> None:
         """Run each job once, so that the first real one is as fast as the rest."""
         photo = sample_photo()
@@ -99,7 +103,15 @@ class Pipeline:
         files = [InputFile(inputs)] if isinstance(inputs, bytes) else inputs
         kind, device = KINDS[options.kind], torch.device(self.device)
         admit([OpenFile(BytesIO(x.data), x.field, x.filename) for x in files], options, max_pixels)
-        work = Work(files, max_pixels, Stages(on_progress), device, self.tone_mapper, self.inverse)
+        work = Work(
+            files,
+            max_pixels,
+            Stages(on_progress),
+            device,
+            self.tone_mapper,
+            self.inverse,
+            self._decoder,
+        )
         result: Result = resolve_name(BRACKET_RUNNER if len(work.files()) > 1 else kind.runner)(
             work, options
         )

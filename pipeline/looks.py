@@ -22,6 +22,8 @@ class LookFormat:
     kind: str
     version: int
     length: int
+    starts_with_level: bool = False
+    """Whether the first number is the scene's brightness in stops, and no other depends on it."""
 
     def encode(self, values: Sequence[float]) -> str:
         packed = struct.pack(f"<{self.length}f", *values)

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from imaging.declared import Origin
 from imaging.picture import Encoded
 
 
@@ -55,9 +56,22 @@ class Frame(BaseModel):
     left_out: str | None = Field(default=None, description="Why it was not merged, if it was not.")
 
 
+class InputColour(BaseModel):
+    """What the upload's values were taken to be, and on whose word."""
+
+    primaries: str = Field(description="As in `input_primaries`, `camera` or `other`.")
+    transfer: str = Field(description="As in `input_transfer`, or `other`.")
+    primaries_from: Origin
+    transfer_from: Origin
+
+
 class Result(Image):
     model_version: str
     used_gain_map: bool = Field(description="Whether the upload's own gain map gave the HDR.")
+    ignored_gain_map: bool = Field(
+        default=False, description="Whether the upload has a gain map of a kind that is not read."
+    )
+    input: InputColour | None = None
     look: str | None = Field(
         default=None, description="Given as the option `look`, renders another picture this way."
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
+from imaging.declared import InputPrimaries, InputTransfer
 from pipeline.catalogue import DEFAULT_MODEL, ModelName
 from pipeline.looks import LookFormat
 
@@ -45,6 +46,12 @@ class BaseOptions(BaseModel):
         description="The frame of a bracket whose view is kept; 1 is the first file sent. "
         "By default the middle exposure.",
     )
+    input_primaries: InputPrimaries | None = Field(
+        default=None, description="The image's primaries, whatever its tags say."
+    )
+    input_transfer: InputTransfer | None = Field(
+        default=None, description="How the image's values stand for light, whatever its tags say."
+    )
 
     @field_validator("look", check_fields=False)
     @classmethod
@@ -64,7 +71,7 @@ class BaseOptions(BaseModel):
     @property
     def decoding(self) -> dict[str, Any]:
         """What `imaging.reading.read` is told about the image."""
-        return {}
+        return {"primaries": self.input_primaries, "transfer": self.input_transfer}
 
     @property
     def extra_files(self) -> tuple[str, ...]:

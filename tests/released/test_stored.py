@@ -52,6 +52,11 @@ def test_an_ended_job_reads_as_it_did(service, name):
     assert holds(service.poll(JOBS[name]), JOBS[name])
 
 
+def test_its_jobs_are_listed(service):
+    listed = service.client.get("/jobs").json()["jobs"]
+    assert {job["id"] for job in listed} == {job["id"] for job in JOBS.values()}
+
+
 def test_results_and_their_stack_download_whole(service):
     stack = JOBS["stack"]["result"]
     files = [JOBS["tonemap"]["result"], stack, *stack["stack"]]

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from imaging.errors import AlreadyHdrError
+from pipeline.decoding import Decoder
+from pipeline.inputs import InputFile
+from pipeline.kinds import InverseOptions, TonemapOptions
+from tests.page import images
+from tests.tonemap.scenes import exr, room
+
+SCENE = exr(room(90, 120))
+
+
+def test_a_kept_upload_is_decoded_again_only_if_it_is_read_differently():
+    decoder, kept = Decoder(), InputFile(SCENE, identity="a")
+    first = decoder(kept, TonemapOptions(), 10**6, 60)
+    assert decoder(InputFile(SCENE), TonemapOptions(), 10**6, 60) is not first
+    assert decoder(kept, TonemapOptions(exposure=1), 10**6, 60) is first
+    assert decoder(kept, TonemapOptions(input_primaries="acescg"), 10**6, 60) is not first
+
+
+def test_a_draft_changes_no_pixel_of_the_result():
+    plain, drafted = (Decoder()(InputFile(SCENE), TonemapOptions(), 10**6, x) for x in (None, 60))
+    for size in (60, None):
+        np.testing.assert_array_equal(*(x.light.fitted(size).array() for x in (plain, drafted)))
+
+
+def test_the_result_says_what_the_input_was_taken_to_be(pipeline):
+    taken = pipeline.run(SCENE, TonemapOptions(input_primaries="acescg")).input
+    assert (taken.primaries, taken.primaries_from, taken.transfer) == ("acescg", "option", "linear")
+
+
+def test_a_photo_declared_as_pq_is_hdr(pipeline):
+    with pytest.raises(AlreadyHdrError):
+        pipeline.run(images.jpeg(), InverseOptions(input_transfer="pq"))
