@@ -29,3 +29,11 @@ def test_an_address_beyond_loopback_needs_keys_or_outright_consent(host):
         Settings(host=host, api_keys=" , ").require_safe_address()
     Settings(host=host, api_keys="key").require_safe_address()
     Settings(host=host, allow_anonymous=True).require_safe_address()
+
+
+@pytest.mark.parametrize("names", ["photos.example", "localhost,photos.example:443", "*"])
+def test_a_public_name_on_loopback_needs_keys_too(names):
+    with pytest.raises(SetupError, match="ALLOWED_HOSTS without API keys"):
+        Settings(allowed_hosts=names).require_safe_address()
+    Settings(allowed_hosts=names, api_keys="key").require_safe_address()
+    Settings(allowed_hosts="localhost:8443,[::1]").require_safe_address()

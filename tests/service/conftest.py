@@ -1,3 +1,5 @@
+import os
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -16,6 +18,17 @@ def deploy(tmp_path):
             return deployment
 
         yield make
+
+
+@pytest.fixture
+def tiny_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk]
+    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.fixture(scope="package")

@@ -69,7 +69,8 @@ class Deployment:
         if keys := settings.get("api_keys"):
             self.client.headers["Authorization"] = f"Bearer {keys.split(',')[0]}"
         self._local = Settings(data_dir=self.settings["data_dir"], redis_url=None)
-        self.redis = Redis.from_url(self._local.redis_address)
+        self.redis_url = self._local.redis_address
+        self.redis = Redis.from_url(self.redis_url)
         self._processes = []
 
     def __enter__(self):

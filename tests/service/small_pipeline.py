@@ -3,7 +3,7 @@
     python -m tests.service.small_pipeline process|worker|serve MODEL
 
 The result is the input, repeated `steps` times, and the `layer` option names what happens first.
-Its `look` is the input's identity.
+Its `look` is the input's identity, and at `quality` 100 each exposure holds the input too.
 """
 
 import ctypes
@@ -57,12 +57,13 @@ class SmallPipeline:
             for step in range(steps):
                 on_progress(step / steps)
                 time.sleep(0.05)
+        first, *others = (file.data for file in inputs)
+        padding = first if options.quality == 100 else b""
         stack = [
-            Exposure.of(encoded(name.encode(), options), name=name, stops=stops)
+            Exposure.of(encoded(name.encode() + padding, options), name=name, stops=stops)
             for name, stops in (("darker", -3), ("brighter", 2))
             if getattr(options, "stack", False)
         ]
-        first, *others = (file.data for file in inputs)
         return Result.of(
             encoded(first * (getattr(options, "steps", None) or 1) + b"".join(others), options),
             model_version="small",

@@ -1,12 +1,11 @@
 """An accepted job always ends, whatever happens to the processes around it."""
 
-import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -29,6 +28,15 @@ def test_a_killed_worker_is_replaced_and_its_job_finishes(deploy):
     job = service.ended(job)
     assert (job["status"], job["attempts"]) == ("succeeded", 2)
     assert service.client.get(job["result"]["url"]).content == png(3)
+
+
+def test_a_frozen_worker_is_replaced_and_its_job_finishes(deploy):
+    service = deploy(lease=1)
+    service.serve(small=True)
+    job, frozen = service.running(service.submit(layer="slow:2")), service.child("worker")
+    frozen.suspend()
+    job = service.ended(job)
+    assert (job["status"], job["attempts"], gone(frozen)) == ("succeeded", 2, True)
 
 
 @pytest.mark.parametrize("act", ["crash", "hold-gil:600"])
@@ -93,6 +101,37 @@ def test_a_second_signal_stops_at_once(deploy):
     until(lambda: "second signal" in service.log.read_text())
     serve.send_signal(signal.SIGINT)
     assert serve.wait(30) == 0
+
+
+def test_an_operators_stop_is_not_a_crash_even_if_it_takes_redis_at_once(deploy):
+    service = deploy(lease=1, max_attempts=1, drain_timeout=2)
+    serve = service.serve(small=True)
+    job = service.running(service.submit(layer="slow:600"))
+    for member in (serve, service.child("worker"), service.child("redis")):  # as systemd does
+        member.terminate()
+    serve.wait(30)
+    service.serve(small=True)
+    until(lambda: service.poll(job)["attempts"] == 2)
+    service.child("worker").kill()
+    assert "each of 1 attempts" in service.ended(job)["error"]["detail"]
+    until(lambda: not service.files())
+
+
+@pytest.mark.parametrize("overwritten", [0, 150])
+def test_after_a_power_cut_serve_recovers_what_is_whole_and_keeps_a_copy(deploy, overwritten):
+    service = deploy()
+    serve = service.serve(small=True)
+    job = service.ended(service.submit(png(4)))
+    service.redis.pipeline().set("last", "x" * 200).execute()
+    serve.terminate()
+    serve.wait(30)
+    (journal,) = service.settings["data_dir"].glob("redis/**/*.aof")
+    damaged = journal.read_bytes()[: -overwritten or None] + bytes(4096)
+    journal.write_bytes(damaged)
+    service.serve(small=True)
+    assert service.client.get(job["result"]["url"]).content == png(4)
+    (copy,) = [entry["copy"] for entry in service.log_entries() if "copy" in entry]
+    assert next(Path(copy).rglob(journal.name)).read_bytes() == damaged
 
 
 def test_a_killed_serve_leaves_no_orphan_and_loses_no_job(deploy):
@@ -172,17 +211,6 @@ def test_a_redis_that_is_out_of_memory_accepts_nothing(deploy):
     service.redis.config_set("maxmemory", 0)
     assert service.ended(service.submit())["status"] == "succeeded"
     assert len(list(service.redis.scan_iter("dodgeburn:job:*"))) == 1
-
-
-@pytest.fixture
-def tiny_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk]
-    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("needs the right to mount a small file system")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def test_on_a_full_disk_the_api_says_507_and_recovers_by_itself(tiny_disk, deploy):

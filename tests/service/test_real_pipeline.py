@@ -63,6 +63,12 @@ def test_an_hdr_image_is_sent_to_the_other_job_at_once(service, exr):
     assert "/tonemap" in problem(service.post(exr, path="/inverse-tonemap"), 422)
 
 
+def test_a_worker_whose_named_device_fails_stops_and_says_why(deploy):
+    service = deploy(device="cuda:99")
+    assert service.start([*DODGEBURN, "worker"]).wait(120) == 1
+    assert "do not run on cuda:99" in service.log.read_text()
+
+
 def test_a_worker_without_its_weights_stops_and_says_why(deploy, tmp_path):
     service = deploy()
     worker = service.start([*DODGEBURN, "worker", "--model", "sd15", "--source", str(tmp_path)])

@@ -60,24 +60,28 @@ def test_an_api_and_a_worker_with_no_folder_in_common_share_a_bucket(deploy, tmp
     service.start_redis()
     seaweed = start_seaweed(service, port)
     service.start_api(result_ttl=4)
-    redis_url = f"unix://{service.redis.get_connection_kwargs()['path']}"
-    service.start_worker(small=True, data_dir=tmp_path / "apart", redis_url=redis_url)
+    service.start_worker(small=True, data_dir=tmp_path / "apart", redis_url=service.redis_url)
     s3 = make_bucket(endpoint)
 
     def stored():
-        return [item["Key"] for item in s3.list_objects_v2(Bucket="photos")["Contents"]]
+        keys = [item["Key"] for item in s3.list_objects_v2(Bucket="photos")["Contents"]]
+        return [key for key in keys if key != "hdr/deployment.json"]
 
     data = png() + bytes(range(256)) * 40_000  # large enough to go in parts
-    answer = service.post(data, headers=WAIT_FOR_IMAGE)
-    assert answer.content == data
+    answer = service.post(data, headers=WAIT_FOR_IMAGE, keep=True)
+    source = answer.headers["location"].removeprefix("/jobs/")
+    again = service.post(b"", headers=WAIT_FOR_IMAGE, source=source)
+    assert answer.content == again.content == data
+    service.client.delete(again.headers["location"])
     url = answer.headers["content-location"]
     part = service.client.get(url, headers={"Range": "bytes=1000-2999999"})
     assert (part.status_code, part.content) == (206, data[1000:3_000_000])
-    until(lambda: len(stored()) == 2)
+    until(lambda: len(stored()) == 3)
     assert service.files() == []
 
     assert service.client.delete(answer.headers["location"]).status_code == 204
     assert stored() == ["hdr/notes.txt"]
+    until(lambda: "Contents" in s3.list_objects_v2(Bucket="photos", Prefix="hdr/deployment"))
     s3.put_object(Bucket="photos", Key=f"hdr/{'a' * 32}.file", Body=b"of no job")
     until(lambda: stored() == ["hdr/notes.txt"])
 
