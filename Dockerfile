@@ -7,14 +7,16 @@ ENV PATH=/opt/dodgeburn/bin:$PATH
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/root/.cache/pip \
-    pip install --constraint requirements.lock '.[heif,raw,s3]'
+    python scripts/api-requirements.py > /tmp/api.txt \
+    && pip install --constraint requirements.lock --requirement /tmp/api.txt \
+    && pip install --no-deps .
 
 FROM api-packages AS worker-packages
 # https://pypi.org/simple has the CUDA build, which is some gigabytes larger.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN --mount=type=cache,target=/root/.cache/pip \
     pip install --constraint requirements.lock --no-deps --index-url "$TORCH_INDEX" torch \
-    && pip install --constraint requirements.lock '.[worker]'
+    && pip install --constraint requirements.lock .
 
 FROM base AS runtime
 RUN useradd --uid 10001 --create-home dodgeburn && install -d -o dodgeburn -m 700 /data
@@ -32,6 +34,8 @@ CMD ["api"]
 
 FROM runtime AS worker
 COPY --from=worker-packages /opt/dodgeburn /opt/dodgeburn
+# Torch would have Triton build some CUDA kernels, which takes a C compiler. Its own serve as well.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 USER 10001
 HEALTHCHECK --interval=30s --start-period=120s CMD ["python", "-m", "worker.health"]
 CMD ["worker"]

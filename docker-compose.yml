@@ -47,6 +47,9 @@ services:
     build:
       context: .
       target: worker
+    environment:
+      <<: *environment
+      DODGEBURN_WORKERS: "2" # as many as the replicas, which share this machine's cores
     deploy:
       replicas: 2
 
@@ -59,6 +62,9 @@ services:
       target: worker
       args:
         TORCH_INDEX: https://pypi.org/simple
+    environment:
+      <<: *environment
+      DODGEBURN_DEVICE: cuda # named, so that a driver that is too old is an error
     deploy:
       resources:
         reservations:
