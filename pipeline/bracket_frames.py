@@ -70,6 +70,7 @@ def merged(work: Work, options: Options) -> tuple[Picture, list[Frame]]:
             used.index(lineup.reference),
             linear=all(raw),
             guess=partial(_clipped_light, work) if work.inverse else None,
+            each=pool.map,
         )
         light = _held(merge, to_bt709)
 

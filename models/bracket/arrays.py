@@ -44,6 +44,16 @@ def warped(
     return cv2.warpPerspective(image, homography, size, None, flags, cv2.BORDER_REPLICATE)
 
 
+def remapped(image: Array, flow: Array, homography: Array | None = None) -> Array:
+    """Each pixel is `image` at its own place plus `flow`, and then through `homography`."""
+    places = flow.copy()
+    places[..., 0] += np.arange(flow.shape[1], dtype=np.float32)
+    places[..., 1] += np.arange(flow.shape[0], dtype=np.float32)[:, None]
+    if homography is not None:
+        places = cv2.perspectiveTransform(places, homography)
+    return cv2.remap(image, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
+
+
 def covered(homography: Array, size: tuple[int, int]) -> Array:
     """1 where a warped image of `size` has pixels of its own, and 0 elsewhere."""
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
@@ -68,6 +78,14 @@ def thrice(plane: Array) -> Array:
     return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
 
 
+def mixed(first: Array, second: Array, share: Array) -> Array:
+    """Two colour images, with `share` of the second."""
+    result: Array = second - first
+    result *= thrice(share)
+    result += first
+    return result
+
+
 def ramp(values: Array, zero: float, one: float) -> Array:
     return np.asarray(((values - zero) * (1 / (one - zero))).clip(0, 1))
 
@@ -81,15 +99,17 @@ def square(reach: int) -> Array:
 
 
 def spread(values: Array, weights: Array) -> Array:
-    """(h, w, C) values where their weight is 1, and elsewhere a smooth mean of the nearest ones.
+    """The values where their weight is 1, and elsewhere a smooth mean of the nearest ones.
 
     The pull and push of Gortler et al., "The Lumigraph", 1996.
     """
-    weights = weights[..., None]
     if max(weights.shape) == 1:
         return values
-    coarse_weights = cv2.pyrDown(weights)
-    sums = np.atleast_3d(cv2.pyrDown(values * weights))
-    coarse = spread(sums / (coarse_weights[..., None] + 1e-12), np.minimum(2 * coarse_weights, 1))
-    around = np.atleast_3d(cv2.pyrUp(coarse, dstsize=size_of(values)))
-    return np.asarray(around + weights * (values - around))
+
+    def widened(plane: Array) -> Array:
+        return plane if values.ndim == 2 else cv2.merge([plane] * values.shape[2])
+
+    wide, coarse_weights = widened(weights), cv2.pyrDown(weights)
+    means = cv2.pyrDown(values * wide) / widened(coarse_weights + 1e-12)
+    around = cv2.pyrUp(spread(means, (2 * coarse_weights).clip(0, 1)), dstsize=size_of(values))
+    return np.asarray(around + wide * (values - around))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.bracket.arrays import Array, brightest, grey, ramp, thrice
+from models.bracket.arrays import Array, brightest, grey, mixed, ramp, thrice
 from models.bracket.parameters import PARAMETERS as P
 from models.bracket.response import Response
 
@@ -21,12 +21,19 @@ class Estimate:
     light: Array
     variance: Array
     clipped: Array
-    """From 0 to 1: how far the light is only a lower bound."""
+    """From 0 to 1: the share of `light` that is only a lower bound."""
+    bound: Array
+    """That bound."""
+
+    @property
+    def blown(self) -> bool:
+        return bool(self.clipped.max() > 0.01)
 
     def surprise(self, other: "Estimate") -> Array:
-        """The squared difference, in units of its expected value."""
+        """The squared difference round each pixel, in units of its expected value."""
         change = other.light - self.light
-        return np.asarray(grey(change * change) / (self.variance + other.variance))
+        change *= change
+        return cv2.blur(grey(change) / (self.variance + other.variance), (2 * HALO + 1,) * 2)
 
     def add(self, other: "Estimate", trust: Array | float, noise: float, darker: bool) -> Array:
         """Takes in another frame, and returns the share that it got.
@@ -34,18 +41,29 @@ class Estimate:
         A difference beyond the noise counts as that frame's own variance, so whatever moved
         leaves a trace no stronger than the noise that it replaces.
         """
-        surprise = cv2.blur(self.surprise(other), (2 * HALO + 1,) * 2)
-        doubt = (surprise * (P.rejection / noise) + (1 - P.rejection * P.agreement)).clip(1)
+        doubt = self.surprise(other) * (P.rejection / noise) + (1 - P.rejection * P.agreement)
         sound = 1 - other.clipped
-        share: Array = self.variance / ((self.variance + other.variance) * doubt) * sound * trust
-        if darker and self.clipped.any():
+        share: Array = self.variance / ((self.variance + other.variance) * doubt.clip(1, np.inf))
+        share *= sound * (1 - self.clipped) * trust
+        self.light = mixed(self.light, other.light, share)
+        if darker and self.blown:
             # Less light than the bound is something else, which has moved in front.
-            behind = ramp(grey(other.light) / (grey(self.light) + _TINY), *P.hidden) * trust
-            share += self.clipped * behind * (1 - share)
-            self.clipped = self.clipped * (1 - behind * sound)
-        self.light += thrice(share) * (other.light - self.light)
+            behind = ramp(grey(other.light) / (grey(self.bound) + _TINY), *P.hidden)
+            taken = self.clipped * behind * trust
+            self.light += thrice(taken) * (other.light - self.bound)
+            self.clipped = self.clipped - taken * sound
+            self.bound = mixed(
+                self.bound, other.light, taken * other.clipped / (self.clipped + 1e-6)
+            )
+            share += taken
         self.variance = (1 - share) ** 2 * self.variance + share**2 * other.variance
         return share
+
+    def filled(self, fill: Array) -> Array:
+        """The light, with the channels that are still clipped raised to `fill`."""
+        at_bound = ramp(self.bound / thrice(brightest(self.bound) + _TINY), 0.4, 0.8)
+        missing = cv2.max(fill, self.bound) - self.bound
+        return np.asarray(self.light + thrice(self.clipped) * at_bound * missing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +72,16 @@ class Sensor:
 
     light: Array
     slope: Array
-    """The light that one level more would add."""
     variance: Array
     clipped: Array
 
     @classmethod
     def of(cls, levels: Array, response: Response, stops: Array) -> "Sensor":
-        light, full = response.light(levels), response.light(np.array(255.0))
+        light, (black, white) = response.light(levels), response.light(np.array([0.0, 255.0]))
         below = np.minimum(levels, response.ceiling - P.clip_fade[0])
-        slope = response.light(below + 1) - response.light(below)
         # A crushed channel may have held anything up to the light of black.
-        slope += response.light(np.array(0.0)) / 4
-        variance = P.shot_noise**2 * full * (light + P.read_noise * full)
+        slope = response.light(below + 1) - response.light(below) + black / 4
+        variance = P.shot_noise**2 * white * (light + P.read_noise * white)
         variance += (P.code_noise * slope) ** 2
         clipped = ramp(response.ceiling - levels, *P.clip_fade)
         # Clipped white has no colour of its own, whatever the frame's white balance.
@@ -73,9 +89,16 @@ class Sensor:
         tables = (light[:, None] * gain)[None], slope * gain[0, 1], variance * gain[0, 1] ** 2
         return cls(*(x.astype(np.float32) for x in (*tables, clipped)))
 
+    @property
+    def top(self) -> float:
+        """The light at which the frame clips."""
+        return float(self.light[0, -1, 1])
+
     def read(self, codes: Array) -> Estimate:
         # One weight for all channels, since a camera's colours go wrong once any of them clips.
-        top = brightest(codes)
-        return Estimate(
-            cv2.LUT(codes, self.light), cv2.LUT(top, self.variance), cv2.LUT(top, self.clipped)
-        )
+        light, top = cv2.LUT(codes, self.light), brightest(codes)
+        return Estimate(light, cv2.LUT(top, self.variance), cv2.LUT(top, self.clipped), light)
+
+    def step(self, codes: Array) -> Array:
+        """The light that one level more would add."""
+        return cv2.LUT(brightest(codes), self.slope)

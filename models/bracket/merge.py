@@ -1,85 +1,36 @@
-"""The merge: everything is fitted on small copies, and then applied to tiles at full size."""
+"""The merge: everything is fitted on a small grid, and then applied to tiles at full size."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import product
 
 import cv2
 import numpy as np
 
+from models.bracket.alignment import Map
 from models.bracket.arrays import (
     Array,
-    brightest,
     covered,
-    enlarging,
     halved,
     projected,
-    ramp,
+    remapped,
     rescaled,
     size_of,
-    spread,
     square,
-    thrice,
     warped,
 )
-from models.bracket.fusion import HALO, Estimate, Sensor
-from models.bracket.motion import trusted
+from models.bracket.fusion import HALO, Sensor
+from models.bracket.highlights import Guess, fill
+from models.bracket.layers import Layer, Window
+from models.bracket.motion import followed, moved, trusted
 from models.bracket.parameters import PARAMETERS as P
 from models.bracket.response import fit_response
 from models.bracket.shots import Shot
 
-# From a photo's levels to how many times brighter than they say each pixel was.
-Guess = Callable[[Array], Array]
-
 TILE = (512, 128)
 _PATCH, _PATCHES_ACROSS = 24, 7
-
-
-@dataclass(frozen=True)
-class Window:
-    left: int
-    top: int
-    width: int
-    height: int
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.width, self.height
-
-    @property
-    def origin(self) -> Array:
-        """From the window's pixels to the picture's."""
-        return np.array([[1, 0, self.left], [0, 1, self.top], [0, 0, 1]], float)
-
-    def of(self, image: Array, cell: int = 1) -> Array:
-        """The pixels of the window, or the cells of a smaller map that bear on them."""
-        if cell == 1:
-            return image[self.top : self.top + self.height, self.left : self.left + self.width]
-        left, top = max(self.left // cell - 2, 0), max(self.top // cell - 2, 0)
-        right, bottom = (self.left + self.width) // cell, (self.top + self.height) // cell
-        return image[top : bottom + 2, left : right + 2]
-
-    def enlarged(self, cells: Array, cell: int) -> Array:
-        return warped(cells, enlarging(1 / cell) @ self.origin, self.size)
-
-
-@dataclass(eq=False)
-class Layer:
-    """A frame as it lies on the reference."""
-
-    codes: Array
-    homography: Array | None
-    sensor: Sensor
-    darker: bool
-    trust: Array
-    needed: Array
-    noise: float = 1
-
-    def read(self, window: Window) -> Estimate:
-        if self.homography is None:
-            return self.sensor.read(window.of(self.codes))
-        placing = self.homography @ window.origin
-        return self.sensor.read(warped(self.codes, placing, window.size, cv2.INTER_CUBIC))
+# Cells have little noise but bear every fault of the curve, so they are judged leniently.
+_GRID_NOISE = 4
+_WORTH_FOLLOWING = 5e-4
 
 
 class Merge:
@@ -91,46 +42,52 @@ class Merge:
         *,
         linear: bool = False,
         guess: Guess | None = None,
+        each: Map = map,
     ) -> None:
         """`shots` come darkest first. `places` lead from the reference's small copy to theirs."""
-        self.size = size_of(shots[0].codes)
-        grids, seen = [], []
-        for shot, place in zip(shots, places, strict=True):
+
+        def on_grid(index: int) -> tuple[Array, Array, Array, int]:
+            shot, place = shots[index], places[index]
             grid, factor = halved(warped(shot.small, place, size_of(shot.small)), P.grid_pixels)
-            grids.append(grid)
-            seen.append(covered(rescaled(place, 1 / factor), size_of(grid)))
-        self.cell = factor * shots[0].factor
-        levels = [cv2.LUT(grid, shot.levels) for grid, shot in zip(grids, shots, strict=True)]
-        self.response = fit_response(levels, seen, [shot.stated for shot in shots], linear)
+            seen = covered(rescaled(place, 1 / factor), size_of(grid))
+            return grid, cv2.LUT(grid, shot.levels), seen, factor * shot.factor
+
+        grids, levels, seen, (self._cell, *_) = zip(*each(on_grid, range(len(shots))), strict=True)
+        self.size = size_of(shots[0].codes)
+        self.homographies = [rescaled(place, shots[0].factor) for place in places]
+        self.response = fit_response(levels, seen, [x.stated for x in shots], linear, each)
         stops = self.response.stops - self.response.stops[reference]
         self.stops: list[float] = stops[:, 1].tolist()
-        self.homographies = [rescaled(place, shots[0].factor) for place in places]
-
         sensors = [Sensor.of(x.levels, self.response, y) for x, y in zip(shots, stops, strict=True)]
-        self.codes, self.sensor = shots[reference].codes, sensors[reference]
-        known = self.sensor.read(grids[reference])
-        blown, slope = known.clipped, cv2.LUT(brightest(grids[reference]), self.sensor.slope)
+        self._codes, self._sensor = shots[reference].codes, sensors[reference]
+
+        known, slope = self._sensor.read(grids[reference]), self._sensor.step(grids[reference])
         self.layers: list[Layer] = []
         for index in [*range(reference)[::-1], *range(reference + 1, len(shots))]:
-            sensor, darker = sensors[index], index < reference
-            other = sensor.read(grids[index])
-            its_slope = cv2.LUT(brightest(grids[index]), sensor.slope)
-            trust = trusted(known, other, P.moved_levels * (slope + its_slope), seen[index])
-            share = known.add(other, trust, 4, darker)
+            sensor, grid, darker, flow = sensors[index], grids[index], index < reference, None
+            other, its_slope = sensor.read(grid), sensor.step(grid)
+            changed = moved(known, other, slope + its_slope)
+            # Elsewhere the reference can do without a frame that does not fit.
+            if darker and (changed * seen[index] * _near(known.clipped)).mean() > _WORTH_FOLLOWING:
+                flow = followed(known.light, other.light, sensor.top / 100, sensors[index + 1].top)
+            if flow is not None:
+                grid, flow = remapped(grid, flow), flow * self._cell
+                other, its_slope = sensor.read(grid), sensor.step(grid)
+                changed = moved(known, other, slope + its_slope)
+            trust = trusted(changed, seen[index], known.clipped if darker else None)
+            share = known.add(other, trust, _GRID_NOISE, darker)
             slope += share * (its_slope - slope)
-            needed = cv2.dilate((share > P.least_share).astype(np.uint8), square(1))
+            for layer in self.layers:
+                layer.share *= 1 - share
             place = self._unless_still(self.homographies[index])
-            self.layers.append(Layer(shots[index].codes, place, sensor, darker, trust, needed))
+            self.layers.append(Layer(shots[index].codes, sensor, darker, place, flow, trust, share))
         self._measure_noise()
 
-        lost = known.clipped * (self.layers[reference - 1].trust if reference else 1)
-        lost *= ramp(self.response.ceiling - brightest(levels[0]), *P.clip_fade)
-        if guess and lost.mean() > 1e-4:
-            known.light *= 1 + thrice(lost) * (guess(levels[0] * (255 / self.response.ceiling)) - 1)
-        # What no frame shows behind a moving thing is like the highlights round it.
-        weights = (1 - known.clipped + lost).clip(0, 1) * (blown + 0.02).clip(0, 1)
-        self.fill = np.exp(spread(np.log(known.light + 1e-9), weights))
-        self.peak = float(max(self.fill.max(), sensors[0].light.max()))
+        darkest = levels[0] * (255 / self.response.ceiling)
+        self._fill = fill(
+            known, darkest, self.layers[reference - 1].trust if reference else 1, guess
+        )
+        self.peak = max(float(self._fill.max()), sensors[0].top)
 
     def shift(self, index: int) -> tuple[float, float]:
         """How far right and down of the reference's centre a frame shows that point."""
@@ -146,47 +103,44 @@ class Merge:
         for start in range(0, width, TILE[0]):
             stop = min(start + TILE[0], width)
             left, right = max(start - HALO, 0), min(stop + HALO, width)
-            light = self._tile(Window(left, top, right - left, bottom - top))
+            light = self._tile(Window(left, top, right - left, bottom - top, self._cell))
             strip[:, start:stop] = light[
                 rows.start - top : rows.stop - top, start - left : stop - left
             ]
         return strip
 
     def _tile(self, window: Window) -> Array:
-        known = self.sensor.read(window.of(self.codes))
+        known = self._sensor.read(window.pixels(self._codes))
         for layer in self.layers:
-            if window.of(layer.needed, self.cell).any() or (layer.darker and known.clipped.any()):
-                whole = window.of(layer.trust, self.cell).min() == 1
-                trust = 1 if whole else window.enlarged(layer.trust, self.cell)
-                known.add(layer.read(window), trust, layer.noise, layer.darker)
-        if known.clipped.any():
-            light = known.light
-            at_bound = ramp(light / thrice(brightest(light) + 1e-30), 0.5, 0.9)
-            missing = (window.enlarged(self.fill, self.cell) - light).clip(0)
-            light += thrice(known.clipped) * at_bound * missing
-        return known.light
+            share = window.cells(layer.share)
+            # Where nothing is clipped, a darker frame only takes away a little noise.
+            sharp = not layer.darker or known.blown
+            if (layer.darker and sharp) or (share.max() if sharp else share.mean()) > P.least_share:
+                trust = 1 if window.cells(layer.trust).min() == 1 else window.enlarged(layer.trust)
+                known.add(
+                    layer.sensor.read(layer.pixels(window, sharp)), trust, layer.noise, layer.darker
+                )
+        return known.filled(window.enlarged(self._fill)) if known.blown else known.light
 
     def _unless_still(self, homography: Array) -> Array | None:
         corners = np.array(list(product(*((0.1 * x, 0.9 * x) for x in self.size))))
-        moved = np.abs(projected(homography, corners) - corners).max()
-        return homography if moved > P.still else None
+        still = np.abs(projected(homography, corners) - corners).max() < P.still
+        return None if still else homography
 
     def _measure_noise(self) -> None:
         """Each frame's usual difference from the others, in patches of full-size pixels."""
         side = min(_PATCH, *self.size)
         starts = (np.linspace(0, x - side, _PATCHES_ACROSS + 2, dtype=int)[1:-1] for x in self.size)
-        windows = [Window(left, top, side, side) for left, top in product(*starts)]
-        known = _stacked([self.sensor.read(window.of(self.codes)) for window in windows])
+        windows = [Window(left, top, side, side, self._cell) for left, top in product(*starts)]
+        known = self._sensor.read(np.vstack([window.pixels(self._codes) for window in windows]))
         for layer in self.layers:
-            other = _stacked([layer.read(window) for window in windows])
-            trust = np.vstack([window.enlarged(layer.trust, self.cell) for window in windows])
-            usable = (cv2.dilate(known.clipped + other.clipped, square(HALO)) == 0) & (trust > 0.5)
+            other = layer.sensor.read(np.vstack([layer.pixels(window) for window in windows]))
+            trust = np.vstack([window.enlarged(layer.trust) for window in windows])
+            usable = (_near(known.clipped + other.clipped) == 0) & (trust > 0.5)
             if usable.sum() > side**2:
-                surprise = cv2.blur(known.surprise(other), (2 * HALO + 1,) * 2)
-                layer.noise = max(float(np.median(surprise[usable])), 0.05)
+                layer.noise = max(float(np.median(known.surprise(other)[usable])), 0.05)
             known.add(other, trust, layer.noise, layer.darker)
 
 
-def _stacked(parts: Sequence[Estimate]) -> Estimate:
-    planes = zip(*((x.light, x.variance, x.clipped) for x in parts), strict=True)
-    return Estimate(*map(np.vstack, planes))
+def _near(mask: Array) -> Array:
+    return cv2.dilate(mask, square(HALO))

@@ -1,31 +1,89 @@
-"""Finds what moved between frames, on small copies."""
+"""What moved between frames, on small copies: followed where it can be, and rejected elsewhere."""
 
 import cv2
 import numpy as np
 
-from models.bracket.arrays import Array, blurred, brightest, ramp, square
+from models.bracket.arrays import (
+    Array,
+    blurred,
+    brightest,
+    grey,
+    ramp,
+    remapped,
+    size_of,
+    spread,
+    square,
+)
 from models.bracket.fusion import Estimate
 from models.bracket.parameters import PARAMETERS as P
 
-
-def trusted(known: Estimate, other: Estimate, slack: Array, seen: Array) -> Array:
-    """From 0 to 1: where `other` shows what `known` does. `slack` is the light of a few levels."""
-    moved = (_excess(known, other, slack) > 1).astype(np.uint8)
-    # Specks are noise, or are left to the test of each pixel at full size.
-    moved = (cv2.blur(moved.astype(np.float32), (3, 3)) > 0.3).astype(np.uint8)
-    moved = cv2.morphologyEx(moved, cv2.MORPH_CLOSE, square(P.margin))
-    unusable = cv2.dilate(moved | (seen == 0), square(P.margin))
-    return ramp(blurred(unusable.astype(np.float32), P.margin / 2), 0.9, 0.02)
+# OpenCV's flow needs room for its patches.
+_SHORTEST_SIDE = 48
 
 
-def _excess(known: Estimate, other: Estimate, slack: Array) -> Array:
-    """How far either lies outside the range of the other's neighbours; 1 is what is allowed."""
+def moved(known: Estimate, other: Estimate, level: Array) -> Array:
+    """1 where either lies well outside its neighbours in the other. `level` is a level's light."""
 
     def above(upper: Estimate, lower: Estimate) -> Array:
         high = cv2.dilate(lower.light, square(1))
         gap = cv2.max(upper.light - high, cv2.erode(upper.light, square(1)) - lower.light)
-        allowed = slack + P.moved_share * brightest(upper.light)
+        # Cameras bend their highlights in ways that no one curve tells.
+        share = P.moved_share + (1 - P.hidden[1]) * upper.clipped
+        allowed = P.moved_levels * level + share * brightest(upper.light)
         # Anything may be brighter than a clipped pixel.
         return np.asarray(brightest(gap) / allowed * (1 - cv2.dilate(lower.clipped, square(1))))
 
-    return cv2.max(above(known, other), above(other, known))
+    beyond = cv2.max(above(known, other), above(other, known)) > 1
+    # Specks are noise, or are left to the test of each pixel at full size.
+    return (cv2.blur(beyond.astype(np.float32), (3, 3)) > 0.3).astype(np.uint8)
+
+
+def trusted(changed: Array, seen: Array, blown: Array | None) -> Array:
+    """From 0 to 1: how far a frame may be used, given what moved and what is clipped so far."""
+
+    def clear_of(mask: Array) -> Array:
+        mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(P.margin)) | (seen == 0)
+        mask = cv2.dilate(mask, square(P.margin)).astype(np.float32)
+        return ramp(blurred(mask, P.margin / 2), 0.9, 0.02)
+
+    if blown is None:
+        return clear_of(changed)
+    # Between stirring twigs, a darker frame still knows the sky better than any guess.
+    cores = cv2.morphologyEx(changed, cv2.MORPH_OPEN, square(P.twig))
+    bodies = changed & cv2.dilate(cores, square(3 * P.twig))
+    return cv2.max(clear_of(changed), clear_of(bodies) * cv2.dilate(blown, square(1)))
+
+
+def followed(known: Array, other: Array, darkest: float, lightest: float) -> Array | None:
+    """The (h, w, 2) flow to where `other` shows each pixel of `known`, or None if none helps.
+
+    It is zero but where it matches much better than none, and is smooth, as a body's motion is.
+    Only light between `darkest` and `lightest` is compared.
+    """
+    if min(size_of(known)) < _SHORTEST_SIDE:
+        return None
+    span = np.log(lightest / darkest + 1)
+    here, there = (
+        cv2.convertScaleAbs(cv2.log(grey(x.clip(0, lightest)) / darkest + 1), alpha=255 / span)
+        for x in (known, other)
+    )
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    finder.setPatchStride(4)
+    finder.setVariationalRefinementIterations(3)
+    flow = finder.calc(here, there, None)  # type: ignore[call-overload]
+    before, after = (
+        blurred(cv2.absdiff(here, x).astype(np.float32), 3) + 1.5
+        for x in (there, remapped(there, flow))
+    )
+    torn = cv2.morphologyEx(flow, cv2.MORPH_GRADIENT, square(2))
+    helps = ramp(before / after, *P.flow_gain) * ramp(cv2.max(*cv2.split(torn)), 2, 1)
+    helps *= ramp(
+        cv2.magnitude(*cv2.split(flow)) / max(here.shape), P.longest_flow, 0.7 * P.longest_flow
+    )
+    if helps.mean() < 1e-3:
+        return None
+    # Clipped and plain parts move with the edges round them.
+    edges = cv2.morphologyEx(here, cv2.MORPH_GRADIENT, square(2)).astype(np.float32)
+    edges = ramp(edges, 4, 16)
+    share = ramp(blurred(spread(helps, edges), 3), 0.1, 0.4)
+    return np.asarray(spread(flow, edges * helps) * cv2.merge([share, share]))

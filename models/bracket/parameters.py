@@ -26,6 +26,9 @@ class Parameters:
     exif_slack: float = 0.2
     """Stops by which a step in the pixels may differ from EXIF's, and EXIF still be believed."""
 
+    least_tint: tuple[float, float] = (0.06, 0.16)
+    """Stops between which a change of white balance from frame to frame comes to be believed."""
+
     shot_noise: float = 0.01
     read_noise: float = 0.004
     """The light at which the sensor's read noise equals its shot noise."""
@@ -41,10 +44,16 @@ class Parameters:
     """A small copy has moved where it is off by those levels and this share of its light."""
     margin: int = 3
     """Cells of the grid round what moved that are rejected with it."""
-    hidden: tuple[float, float] = (0.55, 0.8)
+    twig: int = 2
+    """What moved is no body if it is thinner than twice so many cells."""
+    flow_gain: tuple[float, float] = (1.2, 1.5)
+    """How many times smaller a flow must make the difference, to be used at all and in full."""
+    longest_flow: float = 0.008
+    """As a share of the longer side. Longer ones would drag a clipped background along."""
+    hidden: tuple[float, float] = (0.5, 0.75)
     """Shares of a clipped pixel's light between which a darker frame stops being an occluder."""
-    least_share: float = 0.04
-    """A frame is skipped in tiles where it would never count for this much."""
+    least_share: float = 0.08
+    """A frame is skipped in tiles where it would count for less than this."""
 
 
 PARAMETERS = Parameters()

@@ -6,12 +6,12 @@ neither noise nor a slight misalignment biases.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from models.bracket.arrays import Array, brightest, grey, square
+from models.bracket.alignment import Map
+from models.bracket.arrays import Array, brightest, grey, ramp, square
 from models.bracket.parameters import PARAMETERS as P
 
 MID_GREY_LEVEL = 117.6
@@ -49,14 +49,19 @@ class Response:
 
 
 def fit_response(
-    frames: Sequence[Array], seen: Sequence[Array], stated: Sequence[float | None], linear: bool
+    frames: Sequence[Array],
+    seen: Sequence[Array],
+    stated: Sequence[float | None],
+    linear: bool,
+    each: Map = map,
 ) -> Response:
     """From aligned levels, darkest frame first, and the mask of the pixels that each one has."""
     ceiling = _ceiling(frames[-1])
-    matches = [
-        _matches(frames[darker], frames[lighter], seen[darker] & seen[lighter], ceiling)
-        for darker, lighter in pairwise(range(len(frames)))
-    ]
+
+    def with_next(index: int) -> Array:
+        return _matches(frames[index], frames[index + 1], seen[index] & seen[index + 1], ceiling)
+
+    matches = list(each(with_next, range(len(frames) - 1)))
     told = np.diff(np.array(stated, float))
     bend, steps = np.zeros(P.knots), np.array([_plain_step(x) for x in matches]).reshape(-1, 3)
     # Frames of one exposure say nothing of the curve, and need not know it.
@@ -70,6 +75,10 @@ def fit_response(
         bend, steps = power * bend + (power - 1) * plain_stops(_KNOTS), power * steps
         if (believed := np.abs(steps[:, 1] - told) < P.exif_slack).any():
             bend, steps = _solved(matches, steps, np.eye(len(told))[believed], told[believed])
+    if not linear:
+        # A camera's colour rendering alone makes slight tints, which would colour the highlights.
+        tints = steps - steps[:, 1:2]
+        steps = steps - tints * ramp(np.abs(tints), *P.least_tint[::-1])
     for index, match in enumerate(matches):
         if not len(match) and told[index] > 0:
             steps[index] = told[index]
