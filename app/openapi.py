@@ -4,24 +4,28 @@ from typing import Any
 
 from fastapi import Response
 
+from app.parameters import Handling
 from app.problems import documented
 from jobs.records import Job
 from pipeline.kinds import Kind
+from pipeline.kinds.base import FileField
 
 Schema = dict[str, Any]
 
 BINARY = {"type": "string", "format": "binary"}
 IMAGE = {"image/*": {"schema": BINARY}}
-WEBHOOK = {
-    "type": "string",
-    "format": "uri",
-    "description": "A URL on a host that the operator lists, to be told when the job has ended.",
-}
+BYTES = {"application/octet-stream": {"schema": BINARY}}
+# Client generators know no image types, and would drop a response that had only those.
+FILE = IMAGE | BYTES
 NO_SUCH_JOB = {404: "There is no such job. It may have expired or been deleted."}
+UNREADABLE_JOB = {410: "The job's record cannot be read."}
+NO_RESULT = "The job has no result: its status is canceled."
 REFUSALS = {
     400: "The multipart body ends before its closing boundary.",
+    404: "There is no job with the id in `source`. It may have expired or been deleted.",
+    406: "Accept names only image types that this job cannot make.",
     408: "The upload stalled for 30 s (DODGEBURN_UPLOAD_TIMEOUT).",
-    409: "The job has no result: its status is canceled.",
+    409: "The job in `source` was not given keep=true.",
     413: "The upload is 600 MB or more; the limit is 512 MB (DODGEBURN_MAX_UPLOAD_MB).",
     415: "The file is in no format that the service reads.",
     422: "exposure='9': Input should be less than or equal to 4.",
@@ -31,9 +35,9 @@ REFUSALS = {
 }
 
 
-def _header(name: str, description: str, example: str) -> Schema:
-    schema = {"type": "string", "examples": [example]}
-    return {"name": name, "in": "header", "description": description, "schema": schema}
+def _header(name: str, description: str) -> Schema:
+    """It has no example, since Swagger UI would send that."""
+    return {"name": name, "in": "header", "description": description, "schema": {"type": "string"}}
 
 
 def _headers(**descriptions: str) -> Schema:
@@ -43,30 +47,30 @@ def _headers(**descriptions: str) -> Schema:
     }
 
 
-PREFER = _header("Prefer", "`wait=N` holds the answer until the job ends, for N seconds.", "wait=5")
-IDEMPOTENCY_KEY = _header(
-    "Idempotency-Key", "Repeating a request with its key gives the same job.", "order-1041"
-)
+PREFER = _header("Prefer", "`wait=N` holds the answer until the job ends, for N seconds.")
+IDEMPOTENCY_KEY = _header("Idempotency-Key", "Repeating a request with its key gives the same job.")
 
 
 def _option_schemas(kind: Kind) -> dict[str, Schema]:
-    schemas = kind.options.model_json_schema()["properties"]
+    schemas: dict[str, Schema] = {}
+    for model in (kind.options, Handling):
+        schemas |= model.model_json_schema()["properties"]
     for schema in schemas.values():
         if "anyOf" in schema:  # in a query, null is spelled by leaving the option out
             schema |= schema.pop("anyOf")[0]
             del schema["default"]
-    return {**schemas, "webhook": WEBHOOK}
+    return schemas
+
+
+def _file_schema(field: FileField) -> Schema:
+    many = {"type": "array", "items": BINARY, "maxItems": field.most}
+    return (many if field.most > 1 else BINARY) | {"description": field.description}
 
 
 def submission(kind: Kind) -> Schema:
-    options = _option_schemas(kind)
-    files = {x.name: {**BINARY, "description": x.description} for x in kind.file_fields.values()}
-    form = {
-        "type": "object",
-        "properties": files | options,
-        "required": ["file"],
-        "additionalProperties": False,
-    }
+    # Options may be form fields too. A client told so would send each default twice.
+    files = {name: _file_schema(field) for name, field in kind.file_fields.items()}
+    form = {"type": "object", "properties": files, "additionalProperties": False}
     links = {
         operation: {"operationId": operation, "parameters": {"id": "$response.body#/id"}}
         for operation in ("get_job", "get_result", "delete_job")
@@ -83,11 +87,11 @@ def submission(kind: Kind) -> Schema:
     }
     query = [
         {"name": name, "in": "query", "description": schema["description"], "schema": schema}
-        for name, schema in options.items()
+        for name, schema in _option_schemas(kind).items()
     ]
-    bodies = {
-        "multipart/form-data": {"schema": form},
-        "application/octet-stream": {"schema": BINARY},
+    body = {
+        "description": "The upload. Leave it out if `source` is given.",
+        "content": {"multipart/form-data": {"schema": form}} | BYTES,
     }
     return {
         "status_code": 202,
@@ -95,7 +99,7 @@ def submission(kind: Kind) -> Schema:
         "responses": responses,
         "openapi_extra": {
             "parameters": [*query, PREFER, IDEMPOTENCY_KEY],
-            "requestBody": {"required": True, "content": bodies},
+            "requestBody": body,
         },
     }
 
@@ -105,7 +109,7 @@ _OTHER = {"default": documented({500: "The service met an error."})[500]}
 
 POLL: Schema = {
     "response_model": Job,
-    "responses": documented(NO_SUCH_JOB) | _OTHER,
+    "responses": documented(NO_SUCH_JOB | UNREADABLE_JOB) | _OTHER,
     "openapi_extra": {"parameters": [PREFER]},
 }
 DELETE: Schema = {
@@ -119,17 +123,17 @@ _VALIDATORS = _headers(ETag="Names these bytes.", Expires="When the file is remo
 DOWNLOAD: Schema = {
     "response_class": Response,
     "responses": {
-        200: {"description": "The file.", "content": IMAGE, "headers": _VALIDATORS},
-        206: {"description": "The range asked for.", "content": IMAGE, "headers": _VALIDATORS},
+        200: {"description": "The file.", "content": FILE, "headers": _VALIDATORS},
+        206: {"description": "The range asked for.", "content": FILE, "headers": _VALIDATORS},
         304: {"description": "The client has this file already."},
     }
-    | documented(NO_SUCH_JOB)
-    | documented({409: REFUSALS[409], 416: "The range lies outside the file."})
+    | documented(NO_SUCH_JOB | UNREADABLE_JOB)
+    | documented({409: NO_RESULT, 416: "The range lies outside the file."})
     | _OTHER,
     "openapi_extra": {
         "parameters": [
-            _header("Range", "One range of bytes.", "bytes=0-1023"),
-            _header("If-None-Match", "An ETag that the client has.", '"6f1c0d9b"'),
+            _header("Range", "One range of bytes, such as `bytes=0-1023`."),
+            _header("If-None-Match", "An ETag that the client has."),
         ]
     },
 }
