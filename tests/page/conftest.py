@@ -23,15 +23,16 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="package")
 def service(tmp_path_factory, site):
     """`dodgeburn serve` with the real models."""
-    with Deployment(tmp_path_factory.mktemp("page"), cors_origins=site.url) as deployment:
+    settings = {"cors_origins": site.url, "workers": 1}
+    with Deployment(tmp_path_factory.mktemp("page"), **settings) as deployment:
         deployment.serve()
         yield deployment
 
 
 @pytest.fixture(scope="package")
 def guarded(tmp_path_factory):
-    """A service with a key and low limits, whose worker only echoes."""
-    settings = {"api_keys": "sesame", "max_upload_mb": 1, "max_pixels": 100_000}
+    """A service with keys and low limits, whose worker only echoes."""
+    settings = {"api_keys": "sesame,other", "max_upload_mb": 1, "max_pixels": 100_000, "workers": 1}
     with Deployment(tmp_path_factory.mktemp("guarded"), **settings) as deployment:
         deployment.serve(small=True)
         yield deployment

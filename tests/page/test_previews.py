@@ -1,6 +1,9 @@
+import asyncio
 import base64
 import io
+import json
 import select
+import signal
 import socket
 from contextlib import ExitStack
 
@@ -8,19 +11,25 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.page.previews import MOST_AT_ONCE
+from app.page.decoder import Decoder
 from app.page.render import render
+from app.page.turns import MOST_AT_ONCE, Turns
 from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.reading import read
 from imaging.transfer import srgb_decode
+from jobs.records import ProblemError
 from tests.page import images
 from tests.service.deployment import until
+
+OTHER_KEY = {"Authorization": "Bearer other"}
 
 
 def light_of(preview):
     picture, gain = (
         np.asarray(Image.open(io.BytesIO(base64.b64decode(preview[name])))) / 255
+        if preview[name]
+        else 0
         for name in ("picture", "gain")
     )
     return srgb_decode(picture) * 2 ** (preview["stops"] * gain)
@@ -40,6 +49,7 @@ def test_a_preview_gives_back_the_light(data, hdr, has_gain_map, stops):
     preview = render(read(data)).model_dump()
     assert (preview["hdr"], preview["has_gain_map"]) == (hdr, has_gain_map)
     assert light_of(preview)[32, 48] == pytest.approx(2**stops, rel=0.05)
+    assert preview["peak"] == pytest.approx(stops, abs=0.3)
     assert light_of(preview)[4, 4] == pytest.approx(0.18, rel=0.05)
 
 
@@ -90,7 +100,7 @@ def test_only_the_pages_files_are_served(guarded, path):
     assert (answer.status_code, answer.json()["status"]) == (404, 404)
 
 
-def test_previews_beyond_the_limit_are_refused_until_a_place_is_free(guarded):
+def test_previews_beyond_a_keys_limit_are_refused_until_a_place_is_free(guarded):
     address, key = guarded.client.base_url, guarded.client.headers["Authorization"]
     head = f"POST /preview HTTP/1.1\r\nHost: {address.host}\r\nAuthorization: {key}\r\n"
     with ExitStack() as stack:
@@ -102,4 +112,54 @@ def test_previews_beyond_the_limit_are_refused_until_a_place_is_free(guarded):
             upload.sendall(f"{head}Content-Length: 99\r\n\r\n".encode())
         (refused,) = select.select(uploads, [], [], 20)[0]
         assert refused.recv(12) == b"HTTP/1.1 429"
+        assert guarded.post(images.jpeg(), "/preview", OTHER_KEY).is_success
     assert until(lambda: guarded.post(b"", "/preview").status_code == 422, 10)
+
+
+def test_a_kept_upload_and_a_result_are_previewed_for_their_own_key_alone(guarded):
+    job = guarded.ended(guarded.submit(images.exr(images.room() * 4), keep=True))["id"]
+    for name, peak in (("source", images.WINDOW_STOPS), ("result", images.WINDOW_STOPS + 2)):
+        preview = guarded.post(b"", "/preview", max_size=48, **{name: job}).json()
+        assert (preview["width"], light_of(preview).shape) == (96, (32, 48, 3))
+        assert preview["peak"] == pytest.approx(peak, abs=0.01)
+        assert guarded.post(b"", "/preview", OTHER_KEY, **{name: job}).status_code == 404
+    assert guarded.post(b"", "/preview", source=job, frame=1).status_code == 404
+    assert guarded.post(b"", "/preview", source=job, frame=-1).status_code == 422
+    guarded.client.delete(f"/jobs/{job}")
+
+
+def test_keys_take_turns():
+    turns, served = Turns(), []
+
+    async def preview(owner):
+        async with turns.turn(owner):
+            await asyncio.sleep(0)
+            served.append(owner)
+
+    async def crowd():
+        await asyncio.gather(*map(preview, "a" * 8 + "b" * 8 + "c"))
+
+    asyncio.run(crowd())
+    assert "".join(served) == "abc" + "ab" * 7
+
+
+def test_one_child_serves_file_after_file_and_is_replaced_if_it_hangs_or_dies(monkeypatch):
+    decoder = Decoder()
+
+    def width():
+        request = {"decoding": {}, "max_pixels": 10_000, "max_size": 48, "metered": True}
+        return json.loads(decoder.preview(io.BytesIO(images.jpeg()), **request))["width"]
+
+    assert width() == 96
+    first = decoder.child
+    assert (width(), decoder.child) == (96, first)
+    first.send_signal(signal.SIGSTOP)
+    with monkeypatch.context() as patch, pytest.raises(ProblemError, match="took over"):
+        patch.setattr("app.page.decoder.PATIENCE_SECONDS", 0.1)
+        width()
+    assert width() == 96
+    decoder.child.kill()
+    decoder.child.wait()
+    assert width() == 96
+    decoder.child.kill()
+    decoder.child.wait()

@@ -1,69 +1,59 @@
-// One piece of work at a time, with its progress, its cancel button and its errors.
+// What is under way, always in sight: the open picture's render, and any downloads.
 
-import { key } from "./api.js";
-import { $ } from "./dom.js";
+import { $, element, mirror, showProgress, write } from "./dom.js";
+import { current, isBusy, onChange } from "./library.js";
+import { cancel } from "./queue.js";
 
-let current = null;
-let awaitingKey = null;
+const tasks = new Set();
 
-/** Calls `work({ signal, report })`, first stopping whatever is under way. */
-export async function start(work) {
-  current?.abort();
-  const own = (current = new AbortController());
-  const report = (text, share) => {
-    if (current !== own) return;
-    $("#activity-text").textContent = text;
-    if (share === undefined) $("#progress").removeAttribute("value");
-    else $("#progress").value = share;
-  };
-  $("#cancel").onclick = () => {
-    stop();
-    showError("Canceled.", work);
-    $("#retry").focus();
-  };
-  showError("");
-  showBusy(true);
+/** Shows the progress of `work({ signal, report })`. If it fails, the cause stays until closed. */
+export async function track(title, work) {
+  const controller = new AbortController();
+  const task = { title, controller, text: "Waiting" };
+  tasks.add(task);
+  draw();
   try {
-    await work({ signal: own.signal, report });
+    await work({ signal: controller.signal, report: (text, share) => (Object.assign(task, { text, share }), draw()) });
+    tasks.delete(task);
   } catch (error) {
-    if (own.signal.aborted) return;
-    showError(error.status === 401 ? "This service needs a valid API key." : error.message, work);
-    if (error.status === 401) askForKey(work);
-  } finally {
-    if (current === own) stop();
+    Object.assign(task, { text: error.message, failed: true });
   }
+  draw();
 }
 
-function stop() {
-  current?.abort();
-  current = null;
-  showBusy(false);
+function makeRow(task) {
+  const onclick = () => {
+    task.controller.abort();
+    tasks.delete(task);
+    draw();
+  };
+  const parts = [element("span", { role: "status" }), element("progress", { ariaLabel: task.title })];
+  return element("div", { className: "task" }, ...parts, element("button", { onclick }));
 }
 
-function showBusy(busy) {
+function updateRow(row, { title, text, share, failed = false }) {
+  const [label, bar, button] = row.children;
+  row.classList.toggle("alert", failed);
+  write(label, `${title}: ${text}`);
+  write(button, failed ? "Close" : "Cancel");
+  bar.hidden = failed;
+  showProgress(bar, share);
+}
+
+const drawTasks = mirror($("#tasks"), makeRow, updateRow);
+
+function draw() {
+  const busy = Boolean(current && isBusy(current));
   $("#activity").hidden = !busy;
-  $("#workspace").setAttribute("aria-busy", busy);
+  $("#workspace").ariaBusy = busy;
+  write($("#activity-text"), current?.progress?.text ?? "");
+  showProgress($("#progress"), current?.progress?.share);
+  drawTasks([...tasks]);
 }
 
-function showError(message, work) {
-  $("#error").hidden = !message;
-  $("#error-text").textContent = message;
-  $("#retry").onclick = () => start(work);
-  if (message) $("#error").scrollIntoView({ block: "nearest" });
-}
-
-function askForKey(work) {
-  awaitingKey = work;
-  const reason = key.get() ? "The service does not accept that key." : "This service needs a key.";
-  $("#key-reason").textContent = `${work ? reason : ""} A key is kept in this tab until you close it.`;
-  $("#key").value = key.get();
-  $("#key-dialog").returnValue = "";
-  $("#key-dialog").showModal();
-}
-
-$("#open-key").addEventListener("click", () => askForKey(null));
-$("#key-dialog").addEventListener("close", ({ target }) => {
-  if (target.returnValue !== "use") return;
-  key.set($("#key").value.trim());
-  if (awaitingKey) start(awaitingKey);
+$("#cancel").addEventListener("click", () => {
+  cancel(current);
+  $("#retry").focus();
 });
+addEventListener("beforeunload", (event) => [...tasks].some(({ failed }) => !failed) && event.preventDefault());
+onChange(draw);

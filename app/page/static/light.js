@@ -1,4 +1,6 @@
-// Draws HDR light on an ordinary canvas, from the two JPEGs of a preview.
+// Draws HDR light on an ordinary canvas, from the JPEGs of a preview.
+
+import { luma } from "./thumbnails.js";
 
 /** One colour for each stop above white; the last takes all the rest. */
 export const STOP_COLOURS = [
@@ -11,25 +13,29 @@ const decode = (signal) => (signal <= 0.04045 ? signal / 12.92 : ((signal + 0.05
 const encode = (light) => (light <= 0.0031308 ? light * 12.92 : 1.055 * light ** (1 / 2.4) - 0.055);
 
 const jpeg = (base64) =>
-  new Blob([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], { type: "image/jpeg" });
+  base64 && new Blob([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], { type: "image/jpeg" });
 
-export async function lightOf(preview) {
-  const blobs = [jpeg(preview.picture), jpeg(preview.gain)];
-  const [picture, gain] = await Promise.all(blobs.map((blob) => createImageBitmap(blob)));
-  return { ...preview, picture, gain, clipped: blobs[0] };
+export function lightOf(preview) {
+  const [picture, gain, level, photo] = [preview.picture, preview.gain, preview.level, preview.photo].map(jpeg);
+  return { ...preview, picture, gain, level, photo };
+}
+
+export async function bitmapsOf({ picture, gain, level, stops }) {
+  [picture, gain, level] = await Promise.all([picture, gain, level].map((blob) => blob && createImageBitmap(blob)));
+  return { picture, gain, level, stops };
 }
 
 /** Only the visible part is worked on, so the cost does not grow with the image. */
-export function paint(canvas, light, box, { view, exposure }) {
+export function paint(canvas, bitmaps, box, { view, exposure }) {
   const context = canvas.getContext("2d", { willReadFrequently: true });
-  const [gain, picture] = [light.gain, light.picture].map((bitmap) => {
+  const [shade, above] = view === "above" ? [falseColour, bitmaps.level] : [expose, bitmaps.gain];
+  const [codes, picture] = [above, bitmaps.picture].map((bitmap) => {
     context.clearRect(0, 0, canvas.width, canvas.height);
     context.imageSmoothingQuality = "medium";
-    context.drawImage(bitmap, ...box);
+    if (bitmap) context.drawImage(bitmap, ...box);
     return context.getImageData(0, 0, canvas.width, canvas.height);
   });
-  const shade = view === "stops" ? falseColour : expose;
-  shade(picture.data, gain.data, light.stops / 255, exposure);
+  shade(picture.data, codes.data, bitmaps.stops / 255, exposure);
   context.putImageData(picture, 0, 0);
 }
 
@@ -43,14 +49,13 @@ function expose(pixels, gains, stopsPerCode, exposure) {
   }
 }
 
-function falseColour(pixels, gains, stopsPerCode) {
+function falseColour(pixels, levels, stopsPerCode) {
   for (let i = 0; i < pixels.length; i += 4) {
-    const stops = Math.max(gains[i], gains[i + 1], gains[i + 2]) * stopsPerCode;
+    const stops = levels[i] * stopsPerCode;
     if (stops > JPEG_NOISE_STOPS) {
       pixels.set(STOP_COLOURS[Math.min(Math.floor(stops), STOP_COLOURS.length - 1)], i);
     } else {
-      const luma = 0.2126 * pixels[i] + 0.7152 * pixels[i + 1] + 0.0722 * pixels[i + 2];
-      pixels[i] = pixels[i + 1] = pixels[i + 2] = 0.6 * luma;
+      pixels[i] = pixels[i + 1] = pixels[i + 2] = 0.6 * luma(pixels, i);
     }
   }
 }

@@ -1,7 +1,8 @@
 // The before-and-after picture: its dividing line, zoom and views.
 
-import { $, element, signed } from "./dom.js";
-import { paint, STOP_COLOURS } from "./light.js";
+import { $, element, write } from "./dom.js";
+import { bitmapsOf, paint, STOP_COLOURS } from "./light.js";
+import { signed } from "./words.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const PAN_PIXELS = 80;
@@ -19,6 +20,7 @@ let frame = 0;
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const zoom = () => Number($("#zoom :checked").value);
+export const isZoomed = () => zoom() > 0;
 export const view = () => $("#views :checked").value;
 
 export function setView(name) {
@@ -26,28 +28,33 @@ export function setView(name) {
   redraw();
 }
 
-export function clear() {
+export function reset() {
   centre = [0.5, 0.5];
   $("#zoom input").checked = true;
   split(50);
-  show("before", null);
-  show("after", null);
+  for (const canvas of stage.querySelectorAll("canvas")) canvas.width = 0;
 }
 
-export function show(name, side) {
-  const image = $(`.${name} img`);
-  if (side?.blob !== sides[name]?.blob) {
-    URL.revokeObjectURL(image.src);
-    if (side) image.src = URL.createObjectURL(side.blob);
-    else image.removeAttribute("src");
-  }
-  sides[name] = side;
-  $(`#${name}-label`).textContent = side?.label ?? "";
-  const { width, height } = sides.after ?? sides.before ?? { width: 2, height: 1 };
-  size = [width, height];
-  stage.style.setProperty("--aspect", width / height);
-  stage.classList.toggle("compared", Boolean(sides.after));
+/** `whole` is the size at 100%, which the sides' own pixels may fall short of. */
+export function show(before, after, whole) {
+  const isNew = [showSide("before", before), showSide("after", after), `${whole}` !== `${size}`].includes(true);
+  if (!isNew) return;
+  size = whole;
+  stage.style.setProperty("--aspect", size[0] / size[1]);
+  stage.classList.toggle("compared", Boolean(after));
+  $("#views").hidden = !before?.light.gain && !after?.light;
   redraw();
+}
+
+function showSide(name, side) {
+  write($(`#${name}-label`), side?.label ?? "");
+  if (side?.blob === sides[name]?.blob) return false;
+  const image = $(`.${name} img`);
+  URL.revokeObjectURL(image.src);
+  if (side) image.src = URL.createObjectURL(side.blob);
+  else image.removeAttribute("src");
+  sides[name] = side;
+  return true;
 }
 
 function redraw() {
@@ -72,9 +79,9 @@ function draw() {
   if (!room[0]) return;
   const box = place(room);
   const settings = { view: view(), exposure: exposure.valueAsNumber };
-  stage.classList.toggle("zoomed", zoom() > 0);
-  $("#legend").hidden = settings.view !== "stops";
-  $("#view-exposure").hidden = settings.view !== "exposure";
+  stage.classList.toggle("zoomed", isZoomed());
+  $("#legend").hidden = settings.view !== "above";
+  $("#view-exposure").hidden = settings.view !== "dimmed";
   $("#view-exposure output").value = `${signed(settings.exposure)} stops`;
   for (const [name, side] of Object.entries(sides)) {
     const [image, canvas] = $(`.${name}`).children;
@@ -83,9 +90,11 @@ function draw() {
     canvas.hidden = !painted;
     ["left", "top", "width", "height"].forEach((edge, i) => (image.style[edge] = `${box[i]}px`));
     if (!painted) continue;
+    side.decoding ??= bitmapsOf(side.light).then((bitmaps) => ((side.bitmaps = bitmaps), redraw()));
+    if (!side.bitmaps) continue;
     const density = Math.min(devicePixelRatio, 2);
     [canvas.width, canvas.height] = room.map((length) => length * density);
-    paint(canvas, side.light, box.map((length) => length * density), settings);
+    paint(canvas, side.bitmaps, box.map((length) => length * density), settings);
   }
 }
 
