@@ -9,7 +9,7 @@ import numpy as np
 from imaging import transfer
 from imaging.declared import Interpretation, Origin, Request
 from imaging.errors import ImageError
-from imaging.raster import Floats
+from imaging.raster import Floats, Samples
 from imaging.transfer import Curve, Values
 
 Point = tuple[float, float]
@@ -215,5 +215,5 @@ def luminance(strip: Floats) -> Floats:
     return cast(Floats, cv2.transform(strip, LUMINANCE[None]))
 
 
-def brightest_channel(strip: Floats) -> Floats:
+def brightest_channel(strip: Samples) -> Floats:
     return np.asarray(np.maximum(np.maximum(strip[..., 0], strip[..., 1]), strip[..., 2]))

@@ -1,5 +1,6 @@
 """ICC profiles (ICC.1:2022): reading the common kinds directly, and writing our own."""
 
+import re
 import struct
 from dataclasses import replace
 from functools import cache
@@ -18,6 +19,7 @@ _D65_TO_D50 = colour.adaptation(colour.white_xyz(colour.D65), _D50)
 _PCS_TO_BT709 = colour.XYZ_TO_BT709 @ np.linalg.inv(_D65_TO_D50)
 _HEADER_SIZE = 128
 _MAX_TAGS = 256
+_GAMUT_NAMES = {12: rb"P3", 9: rb"2100|2020", 1: rb"709|sRGB"}
 _PARAMETER_COUNTS = (1, 3, 4, 5, 7)
 _SRGB_PARAMETERS = (2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045)
 
@@ -80,8 +82,10 @@ def _parse(profile: bytes) -> Space | None:
         name, start, size = struct.unpack_from(">4sII", profile, _HEADER_SIZE + 4 + 12 * index)
         tags[name] = memoryview(profile)[start : start + size]
 
-    if hdr := _hdr_space(tags):
-        return hdr
+    return _hdr_space(tags) or _plain_space(profile, tags)
+
+
+def _plain_space(profile: bytes, tags: dict[bytes, memoryview]) -> Space | None:
     if profile[16:20] == b"GRAY" and b"kTRC" in tags:
         return Space.of(colour.BT709, _curve(tags[b"kTRC"]))
     if not tags.keys() >= {b"rXYZ", b"gXYZ", b"bXYZ", b"rTRC", b"gTRC", b"bTRC"}:
@@ -103,9 +107,21 @@ def _hdr_space(tags: dict[bytes, memoryview]) -> Space | None:
         return Space.from_cicp(primaries, curve) if curve in (16, 18) else None
     # Profiles from before the cicp tag say so only in their name, in ASCII or UTF-16.
     name = bytes(tags.get(b"desc", b"")).replace(b"\0", b"")
-    gamut = 12 if b"P3" in name else 9 if b"2100" in name or b"2020" in name else None
-    curve_code = 16 if b"PQ" in name or b"2084" in name else 18 if b"HLG" in name else None
-    return Space.from_cicp(gamut, curve_code) if gamut and curve_code else None
+    gamut = next((code for code, words in _GAMUT_NAMES.items() if re.search(words, name)), None)
+    code = 16 if b"PQ" in name or b"2084" in name else 18 if b"HLG" in name else None
+    return Space.from_cicp(gamut, code) if gamut and code else None
+
+
+def _recognised(curve: Curve) -> Curve:
+    """PQ or HLG for a table of it, which may put white anywhere and clip what is above."""
+    middle = np.linspace(0.3, 0.48, 8)
+    for known in (transfer.pq_decode, transfer.hlg_decode):
+        # HLG's lower half is a plain square, so only its upper half tells it from a gamma.
+        signal = middle if known is transfer.pq_decode else middle * 2
+        ratios = curve(signal) / known(signal)
+        if ratios.min() > 0.96 * ratios.max():
+            return known
+    return curve
 
 
 def _fixed(tag: memoryview, offset: int, count: int) -> Values:
@@ -124,7 +140,7 @@ def _curve(tag: memoryview) -> Curve:
     if np.allclose(table / 65535, knots, atol=1e-3):
         return transfer.linear
     # Float samples go past the table's end.
-    return lambda x: np.interp(x, knots, table / 65535) * np.maximum(x, 1) ** 2.2
+    return _recognised(lambda x: np.interp(x, knots, table / 65535) * np.maximum(x, 1) ** 2.2)
 
 
 def _parametric(kind: int, parameters: Values) -> Curve:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from typing import Any, Literal
 
 from PIL import Image, TiffTags
@@ -19,7 +20,16 @@ Tags = dict[int, Any]
 EXIF_PREFIX = b"Exif\0\0"
 _IPTC_BYLINE, _IPTC_COPYRIGHT = b"\x1c\x02\x50", b"\x1c\x02\x74"
 # What Pillow raises for a directory or a value that breaks the TIFF rules.
-_MALFORMED = (SyntaxError, ValueError, TypeError, KeyError, OSError, AttributeError, struct.error)
+_MALFORMED = (
+    SyntaxError,
+    ValueError,
+    TypeError,
+    LookupError,
+    OSError,
+    AttributeError,
+    ArithmeticError,
+    struct.error,
+)
 # It also warns of each oddity, which would fill a server's log with other people's files.
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
 
@@ -52,14 +62,40 @@ TiffTags.TAGS_V2_GROUPS[IFD.Exif].update(
     (tag, TiffTags.TagInfo(tag, Tag(tag).name, kind, 1))
     for kind, names in {
         TiffTags.SIGNED_RATIONAL: "ShutterSpeedValue BrightnessValue ExposureBiasValue",
+        TiffTags.RATIONAL: """ExposureTime FNumber ApertureValue MaxApertureValue SubjectDistance
+            FocalLength DigitalZoomRatio""",
         TiffTags.UNDEFINED: "MakerNote UserComment ComponentsConfiguration SceneType FileSource",
+        TiffTags.ASCII: """DateTimeOriginal DateTimeDigitized OffsetTime OffsetTimeOriginal
+            OffsetTimeDigitized SubsecTime SubsecTimeOriginal SubsecTimeDigitized LensMake
+            LensModel LensSerialNumber BodySerialNumber CameraOwnerName ImageUniqueID
+            SpectralSensitivity RelatedSoundFile""",
     }.items()
     for tag in _tags(names)
 )
 
 
+class _Rationed(BytesIO):
+    """Gives out its bytes only twice over, however many tags point at the same ones."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._left = 2 * len(data) + 4096
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size) if self._left > 0 else b""
+        self._left -= len(data)
+        return data
+
+
+def _loaded(exif: bytes) -> Image.Exif:
+    tags = Image.Exif()
+    if exif := exif.removeprefix(EXIF_PREFIX):
+        tags.load_from_fp(_Rationed(exif))
+    return tags
+
+
 def _only(tags: Mapping[int, Any], allowed: frozenset[int]) -> Tags:
-    return {tag: value for tag, value in tags.items() if tag in allowed}
+    return {tag: tags[tag] for tag in tags if tag in allowed}
 
 
 @dataclass(frozen=True)
@@ -77,16 +113,14 @@ class Metadata:
         cls, exif: bytes = b"", packet: bytes = b"", iptc: bytes = b"", capture_apart: bytes = b""
     ) -> "Metadata":
         """Broken EXIF is common and spoils no pixel, so whatever can be read of it is used."""
-        tags, apart = Image.Exif(), Image.Exif()
         main: Tags = {}
         capture: Tags = {}
         gps: Tags = {}
         interop: Tags = {}
         with suppress(*_MALFORMED):
-            tags.load(exif)
-            main = dict(tags)
-            apart.load(capture_apart)
-            capture = dict(apart or tags.get_ifd(IFD.Exif))
+            tags = _loaded(exif)
+            main = _only(tags, _DESCRIPTIVE_MAIN | {Tag.Orientation})
+            capture = dict(_loaded(capture_apart) or tags.get_ifd(IFD.Exif))
             gps = dict(tags.get_ifd(IFD.GPSInfo))
             interop = tags.get_ifd(IFD.Interop)
         orientation = main.get(Tag.Orientation, 1)

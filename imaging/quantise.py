@@ -1,7 +1,8 @@
 """Linear light to stored samples, a strip at a time."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import cv2
@@ -28,6 +29,7 @@ class Output:
     bits: int
     metadata: Metadata
     quality: int
+    _levels: list[tuple[float, float]] = field(default_factory=list)
 
     @property
     def channels(self) -> int:
@@ -44,7 +46,10 @@ class Output:
         matrix = self.primaries.from_bt709()
 
         def quantise(strip: Floats, rows: slice) -> Samples:
-            samples = self._encode(colour.convert(strip, matrix))
+            strip = colour.convert(strip, matrix)
+            if self.transfer == "pq":
+                self.meter(strip)
+            samples = self._encode(strip)
             if self.alpha is None:
                 return samples
             alpha = to_float(self.alpha[rows])
@@ -53,6 +58,21 @@ class Output:
             return np.dstack([samples, alpha.astype(self.dtype)])
 
         return quantise
+
+    def meter(self, strip: Floats) -> None:
+        """Counts a strip, in the output's primaries, towards `light_levels`."""
+        brightest = colour.brightest_channel(strip).clip(
+            0, transfer.PQ_PEAK_NITS / transfer.WHITE_NITS
+        )
+        self._levels.append((float(brightest.max()), float(brightest.sum())))
+
+    def light_levels(self) -> tuple[float, float]:
+        """MaxCLL and MaxFALL (CTA-861.3) in cd/m2, once every strip has been made."""
+        peaks, sums = zip(*self._levels, strict=True)
+        peak, mean = max(peaks), math.fsum(sums) / math.prod(self.light.size)
+        # Zero would mean that they are not known.
+        peak, mean = np.clip(np.array([peak, mean]) * transfer.WHITE_NITS, 1, transfer.PQ_PEAK_NITS)
+        return peak, mean
 
     def samples(self) -> Samples:
         shape = (self.light.height, self.light.width, self.channels)

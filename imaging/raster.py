@@ -53,6 +53,15 @@ def _spans(start: int, stop: int, step: int) -> list[slice]:
     return [slice(top, min(top + step, stop)) for top in range(start, stop, step)]
 
 
+def each_span(run: Callable[[slice], T], height: int, step: int) -> list[T]:
+    """Call `run(rows)` on every `step` rows, in parallel, and list the results in order."""
+    spans = _spans(0, height, step)
+    # A pool thread that waited for its own pool could wait for ever.
+    if len(spans) == 1 or getattr(_thread, "pooled", False):
+        return [run(rows) for rows in spans]
+    return list(_pool().map(run, spans))
+
+
 def _evenly(count: int, length: int) -> Samples:
     return (2 * np.arange(count) + 1) * length // (2 * count)
 
@@ -96,15 +105,8 @@ class Raster:
 
     def each_strip(self, visit: Callable[[Floats, slice], T], height: int = 0) -> list[T]:
         """Call `visit(strip, rows)` on every strip, in parallel, and list the results in order."""
-        spans = _spans(0, self.height, height or self.strip_height)
-
-        def run(rows: slice) -> T:
-            return visit(self._rows(rows), rows)
-
-        # A pool thread that waited for its own pool could wait for ever.
-        if len(spans) == 1 or getattr(_thread, "pooled", False):
-            return [run(rows) for rows in spans]
-        return list(_pool().map(run, spans))
+        step = height or self.strip_height
+        return each_span(lambda rows: visit(self._rows(rows), rows), self.height, step)
 
     def collect(self, convert: Callable[[Floats, slice], Samples], into: Samples) -> Samples:
         """Fill the rows of `into` with `convert(strip, rows)`."""

@@ -6,15 +6,15 @@ from io import BytesIO
 from typing import BinaryIO
 
 from imaging import colour
+from imaging.binary import size_of
 from imaging.declared import InputPrimaries, InputTransfer, Request
 from imaging.errors import (
     ImageError,
-    TooManyPixelsError,
     UnknownFormatError,
     explained,
 )
-from imaging.formats import exr, heif, jpeg, jxl, pfm, png, radiance, raw, tiff, webp
-from imaging.limits import DEFAULT_MAX_PIXELS
+from imaging.formats import exr, heif, jpeg, jxl, jxr, pfm, plain, png, radiance, raw, tiff, webp
+from imaging.limits import DEFAULT_MAX_PIXELS, check_size
 from imaging.metadata import Metadata
 from imaging.picture import Header, Picture
 from imaging.quantise import Output
@@ -26,7 +26,7 @@ _HEAD_SIZE = 64
 @dataclass(frozen=True)
 class _Reader:
     name: str
-    matches: Callable[[bytes], bool]
+    matches: Callable[[bytes], object]
     probe: Callable[[BinaryIO, Request], Header]
     decode: Callable[[bytes, Request], Picture]
 
@@ -52,6 +52,8 @@ _READERS = (
     _Reader("AVIF", heif.is_avif, heif.probe, heif.decode),
     _Reader("HEIC", heif.is_heic, heif.probe, heif.decode),
     _Reader("JPEG XL", _starts(*jxl.SIGNATURES), jxl.probe, jxl.decode),
+    _Reader("JPEG XR", _starts(jxr.SIGNATURE), jxr.probe, jxr.decode),
+    *(_Reader(name, x.match, plain.probe, plain.decode) for name, x in plain.SIGNATURES.items()),
 )
 
 
@@ -61,10 +63,14 @@ def probe(
     layer: str | None = None,
     primaries: InputPrimaries | None = None,
     transfer: InputTransfer | None = None,
+    max_pixels: int | None = None,
 ) -> Header:
-    """Read the header of a seekable file, and leave the file at its start."""
+    """Read the header of a seekable file, and leave the file at its start.
+
+    With `max_pixels`, a file beyond that or any other limit of size is refused.
+    """
     try:
-        return _probe(file, _reader_of(file), Request(layer, primaries, transfer))
+        return _probe(file, _reader_of(file), Request(layer, primaries, transfer), max_pixels)
     finally:
         file.seek(0)
 
@@ -86,12 +92,10 @@ def read(
     """
     file, request = BytesIO(data), Request(layer, primaries, transfer, enough, as_frame)
     reader = _reader_of(file)
-    header = _probe(file, reader, request)
-    if header.pixels > max_pixels:
-        raise TooManyPixelsError(header.pixels, max_pixels)
+    header = _probe(file, reader, request, max_pixels)
     decode = explained(reader.name)(reader.decode)
     picture, size = decode(data, request), (header.width, header.height)
-    if enough is None or picture.light.size == size:
+    if enough is None or 2 * picture.light.width > header.width + 1:
         return picture
     return _completed(picture, size, once(lambda: decode(data, replace(request, enough=None))))
 
@@ -124,7 +128,7 @@ def _reader_of(file: BinaryIO) -> _Reader:
     raise UnknownFormatError(f"The file is not an image in a known format. Send one of: {names}.")
 
 
-def _probe(file: BinaryIO, reader: _Reader, request: Request) -> Header:
+def _probe(file: BinaryIO, reader: _Reader, request: Request, max_pixels: int | None) -> Header:
     if request.layer and reader.probe is not exr.probe:
         raise ImageError(
             f"Only OpenEXR files have layers, and this is {reader.name}. Leave `layer` out."
@@ -133,4 +137,6 @@ def _probe(file: BinaryIO, reader: _Reader, request: Request) -> Header:
         header = reader.probe(file, request)
         if min(header.width, header.height) < 1:
             raise ValueError("its width or height is zero")
+    if max_pixels is not None:
+        check_size(header.width, header.height, header.pixels, size_of(file), max_pixels)
     return header

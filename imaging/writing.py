@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from imaging import colour, transfer
-from imaging.alpha import resized_alpha, reweighted, visible
+from imaging.alpha import covering, glows, resized_alpha, reweighted, visible
 from imaging.colour import Primaries
 from imaging.declared import Request
 from imaging.errors import ImageError
@@ -24,6 +24,8 @@ from imaging.raster import Floats, Raster
 _SCENE_HEADROOM = 4.0
 _PQ_HEADROOM = 5.6
 _SURVEY_SIZE = (256, 24)
+# Denoisers and lossy codecs leave this much of a picture's typical light where there is none.
+_FAINT = 0.05
 
 
 @dataclass(frozen=True)
@@ -107,13 +109,27 @@ def _write_with_way_back(raster: Raster, source: Picture, quality: int, policy: 
     # The map starts from what a viewer will decode, which is also cheaper than `raster` again.
     sdr = jpeg.decode(photo.data, Request()).light
     hdr = visible(source.light, source)
-    headroom = _PQ_HEADROOM
+    headroom, scale = _PQ_HEADROOM, 1.0
     if source.scene_referred:
-        scale = np.float32(_typical_luminance(sdr) / _typical_luminance(hdr))
-        hdr = hdr.mapped(lambda strip, _: np.multiply(strip, scale, out=strip))
-        headroom = _SCENE_HEADROOM
+        headroom, scale = _SCENE_HEADROOM, _typical_luminance(sdr) / _typical_luminance(hdr)
+    scale *= _shortfall(sdr, hdr, scale)
+    hdr = hdr.mapped(lambda strip, _: np.multiply(strip, np.float32(scale), out=strip))
     gain_map = computing.compute(sdr, hdr, headroom)
     return _with_gain_map(photo, gain_map, source.metadata.for_output(policy))
+
+
+def _shortfall(sdr: Raster, hdr: Raster, scale: float) -> float:
+    """The least factor on `hdr` at which the brightest tenth of `sdr` is not dimmed."""
+    size = min(256, sdr.width), min(128, sdr.height)
+    shown, light = (
+        colour.luminance(x.resized(*sdr.size).sampled(*size).array()) for x in (sdr, hdr)
+    )
+    bright = (shown >= np.percentile(shown, 90)) & (shown > 0) & (light > 0)
+    stops = np.log2(scale * light[bright].astype(np.float64) / shown[bright])
+    # What the sun gains makes up for nothing around it.
+    steps = np.arange(0, 24, 1 / 32)
+    enough = (step for step in steps if np.minimum(stops + step, 1).sum() >= 0)
+    return float(2 ** next(enough, 0))
 
 
 def _with_gain_map(photo: Encoded, gain_map: GainMap, metadata: Metadata) -> Encoded:
@@ -138,6 +154,12 @@ def _write(
     alpha = None
     if source.alpha is not None:
         alpha = resized_alpha(source.alpha, raster.size)
+        if (
+            writer.alpha == "straight"
+            and source.premultiplied
+            and glows(source, _FAINT * _typical_luminance(source.light))
+        ):
+            alpha = covering(raster, alpha)
         # Without alpha, premultiplied light is the picture over black, as every format shows it.
         if source.premultiplied != (writer.alpha != "straight"):
             raster = reweighted(raster, alpha, divide=source.premultiplied)
@@ -162,7 +184,7 @@ def _typical_luminance(raster: Raster) -> float:
 
 def _has_wide_gamut(light: Raster) -> bool:
     """Whether enough visible colour lies outside sRGB. The tags of the file play no part."""
-    rows = _survey(light)
+    rows = _survey(light.draft or light)
     brightest, dimmest = colour.brightest_channel(rows), -colour.brightest_channel(-rows)
     visible = brightest > 0.25 * np.median(brightest)
     return bool(np.mean(visible & (dimmest < -0.02 * brightest)) > 0.01)

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+from xml.parsers import expat
+
+from imaging.limits import MAX_METADATA, MAX_XMP_DEPTH, MAX_XMP_NAMESPACE, MAX_XMP_NODES
 
 NAMESPACES = {
     "x": "adobe:ns:meta/",
@@ -29,7 +32,7 @@ NAMESPACES = {
 for _prefix, _uri in NAMESPACES.items():
     ElementTree.register_namespace(_prefix, _uri)
 
-_MAX_DEPTH = 32
+_WRAPPER = '<x:xmpmeta xmlns:x="{x}"><rdf:RDF xmlns:rdf="{rdf}">%s</rdf:RDF></x:xmpmeta>'
 
 
 def name(prefixed: str) -> str:
@@ -57,17 +60,44 @@ _STALE = _names(
 
 
 def descriptions(packet: bytes) -> list[Element]:
-    """The top-level descriptions in a packet; none if it is absent or malformed."""
-    if b"<!DOCTYPE" in packet:
-        return []
+    """The top-level descriptions in a packet; none if it is absent, malformed or beyond limits."""
+    text = packet[packet.find(b"<") : packet.rfind(b">") + 1]
     try:
-        root = ElementTree.fromstring(packet[packet.find(b"<") : packet.rfind(b">") + 1])
-    except (ElementTree.ParseError, LookupError, ValueError):
-        return []
-    # Writing a tree recurses, so one too deep to be real XMP must not get that far.
-    if root.find("/".join("*" * _MAX_DEPTH)) is not None:
+        _check_limits(text)
+        root = ElementTree.fromstring(text)
+    except (expat.ExpatError, ElementTree.ParseError, LookupError, ValueError):
         return []
     return [each for rdf in root.iter(name("rdf:RDF")) for each in rdf]
+
+
+def _check_limits(text: bytes) -> None:
+    """ElementTree copies a namespace into every name that uses it, so this pass ignores them."""
+    nodes = depth = 0
+
+    def refuse(*_: object) -> None:
+        raise ValueError
+
+    def start(_: str, attributes: dict[str, str]) -> None:
+        nonlocal nodes, depth
+        nodes, depth = nodes + 1 + len(attributes), depth + 1
+        spaces = (len(uri) for key, uri in attributes.items() if key.startswith("xmlns"))
+        if (
+            nodes > MAX_XMP_NODES
+            or depth > MAX_XMP_DEPTH
+            or max(spaces, default=0) > MAX_XMP_NAMESPACE
+        ):
+            refuse()
+
+    def end(_: str) -> None:
+        nonlocal depth
+        depth -= 1
+
+    if len(text) > MAX_METADATA:
+        refuse()
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartDoctypeDeclHandler = refuse
+    parser.Parse(text, True)
 
 
 def values(found: list[Element], prefixed: str) -> list[str]:
@@ -88,10 +118,9 @@ def element(prefixed: str, attributes: dict[str, str] | None = None, *children: 
 
 
 def serialise(found: list[Element]) -> bytes:
-    if not found:
-        return b""
-    root = element("x:xmpmeta", None, element("rdf:RDF", None, *found))
-    return ElementTree.tostring(root, "unicode").encode()
+    """Each description declares its own namespaces: Skia does not look for them on the root."""
+    body = "".join(ElementTree.tostring(each, "unicode") for each in found)
+    return (_WRAPPER.format_map(NAMESPACES) % body).encode() if found else b""
 
 
 def safe_part(packet: bytes) -> bytes:

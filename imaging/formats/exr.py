@@ -1,6 +1,7 @@
 """OpenEXR. The library decodes channels; choosing them and placing them is done here."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, BinaryIO, cast
@@ -12,11 +13,12 @@ from PIL.ExifTags import GPS
 from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import IFDRational
 
-from imaging import colour
+from imaging import colour, transfer
 from imaging.colour import Primaries
 from imaging.declared import Request
 from imaging.errors import ImageError
-from imaging.formats.exr_stream import exr_file
+from imaging.formats import exr_channels
+from imaging.limits import check_tiles
 from imaging.metadata import Metadata, text_of
 from imaging.picture import Header, Picture
 from imaging.quantise import Output
@@ -25,6 +27,7 @@ from imaging.samples import picture_of, to_float
 
 Attributes = dict[str, Any]
 
+_MOST_BLOCK_ROWS = 256
 _COMPONENTS = {"RED": "R", "GREEN": "G", "BLUE": "B", "ALPHA": "A"}
 _BEAUTY_NAMES = ("combined", "beauty", "rgba", "rgb", "image", "finalimage", "c")
 _MAIN_TEXT = {
@@ -72,15 +75,19 @@ class _Layer:
 def probe(file: BinaryIO, request: Request) -> Header:
     parts = _headers(file)
     layers = _layers(parts)
-    width, height = _size(parts[_choose(layers, request.layer).part]["displayWindow"])
-    # The library decodes every channel of every part; four channels count as one pixel.
-    stored = sum(
-        math.prod(_size(part["dataWindow"])) * math.ceil(len(part["channels"]) / 4)
-        for part in parts
-    )
-    shown = max(math.prod(_size(part["displayWindow"])) for part in parts)
+    chosen = _choose(layers, request.layer)
+    part = parts[chosen.part]
+    (width, height), (across, down) = _size(part["displayWindow"]), _size(part["dataWindow"])
+    # All of the part is unpacked, a block of rows at a time, and only the layer is kept.
+    block = across * min(down, _MOST_BLOCK_ROWS)
+    if isinstance(tiles := part.get("tiles"), OpenEXR.TileDescription):
+        check_tiles(across, down, tiles.xSize, tiles.ySize)
+        block = across * min(down, tiles.ySize)
+    unpacked = math.ceil(len(part["channels"]) / 4)
+    kept = math.ceil(len(chosen.channels) / 4) if _can_pick(chosen, part) else unpacked
+    pixels = max(width * height, across * down * max(kept, unpacked // 16), block * unpacked)
     names = tuple(dict.fromkeys(layer.name for layer in layers if layer.name and layer.is_picture))
-    return Header("exr", width, height, max(stored, shown), hdr=True, layers=names)
+    return Header("exr", width, height, pixels, hdr=True, layers=names)
 
 
 def decode(data: bytes, request: Request) -> Picture:
@@ -89,7 +96,7 @@ def decode(data: bytes, request: Request) -> Picture:
     header = headers[chosen.part]
     tagged = _primaries(header)
     primaries = colour.NAMED[request.primaries] if request.primaries else tagged or colour.BT709
-    samples = _samples(data, chosen, len(headers), primaries)
+    samples = _samples(data, chosen, header, primaries)
     return picture_of(
         _in_display_window(samples, header),
         colour.LINEAR.with_primaries(primaries, "tag" if tagged else "default"),
@@ -100,7 +107,15 @@ def decode(data: bytes, request: Request) -> Picture:
 
 
 def encode(output: Output) -> bytes:
-    return exr_file(output, _attributes(output.metadata))
+    """On photographs PIZ is the smallest lossless coding, and sending takes longer than coding."""
+    header = _attributes(output.metadata) | {
+        "compression": OpenEXR.PIZ_COMPRESSION,
+        "chromaticities": tuple(np.ravel(output.primaries).tolist()),
+        "whiteLuminance": transfer.WHITE_NITS,
+    }
+    OpenEXR.set_global_thread_count(thread_count())
+    OpenEXR.File(header, {"RGBA"[: output.channels]: output.samples()}).write(file := BytesIO())
+    return file.getvalue()
 
 
 def _headers(file: BinaryIO) -> list[Attributes]:
@@ -158,24 +173,25 @@ def _primaries(header: Attributes) -> Primaries | None:
     return None if numbers is None or not any(numbers) else Primaries.of(list(numbers))
 
 
-def _samples(data: bytes, layer: _Layer, part_count: int, primaries: Primaries) -> Samples:
+def _can_pick(layer: _Layer, part: Attributes) -> bool:
+    """Whether there are other channels, and they can be left undecoded."""
+    full_size = all(each.xSampling == each.ySampling == 1 for each in part["channels"])
+    return full_size and len(part["channels"]) > len(layer.channels)
+
+
+def _samples(data: bytes, layer: _Layer, part: Attributes, primaries: Primaries) -> Samples:
     OpenEXR.set_global_thread_count(thread_count())
-    prefix = layer.channels.get("R", "").rpartition(".")[0]
-    interleaved = all(layer.channels.get(c, "").rpartition(".")[2] == c for c in "RGB")
-    try:
-        parts = OpenEXR.File(BytesIO(data), separate_channels=not interleaved).parts
-    except ValueError:  # Channels of different types cannot be interleaved.
-        interleaved, parts = False, OpenEXR.File(BytesIO(data), separate_channels=True).parts
-    # The library drops a part that it cannot read, and raises nothing.
-    if len(parts) < part_count:
-        raise ValueError("its pixel data is cut off or corrupt")
-    decoded = {name: channel.pixels for name, channel in parts[layer.part].channels.items()}
-    if interleaved:
-        samples = decoded[prefix or ("RGBA" if "RGBA" in decoded else "RGB")]
+    data, names = exr_channels.part_alone(data, layer.part), sorted(layer.channels.values())
+    if _can_pick(layer, part):
+        decoded = exr_channels.some_channels(data, names)
     else:
-        planes = {component: decoded[name] for component, name in layer.channels.items()}
-        samples = _merged(planes, layer.name, primaries)
-    return cast(Samples, samples if samples.dtype.kind == "f" else samples.astype(np.float32))
+        if "".join(names) in ("BGR", "ABGR"):
+            with suppress(ValueError):
+                samples = exr_channels.every_channel(data, interleaved=True)["RGBA"[: len(names)]]
+                return samples if samples.dtype.kind == "f" else samples.astype(np.float32)
+        decoded = exr_channels.every_channel(data, interleaved=False)
+    planes = {component: decoded[name] for component, name in layer.channels.items()}
+    return _merged(planes, layer.name, primaries)
 
 
 def _merged(planes: dict[str, Samples], name: str, primaries: Primaries) -> Samples:

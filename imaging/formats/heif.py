@@ -5,6 +5,7 @@ neither library decodes, and leaves cropping and turning to one piece of code.
 """
 
 import math
+import re
 import struct
 from dataclasses import dataclass, replace
 from io import BytesIO
@@ -24,6 +25,7 @@ from imaging.formats.heif_items import Container, Item, Property
 from imaging.gainmap import parameters
 from imaging.gainmap.applying import with_gain_map
 from imaging.gainmap.parameters import Parameters
+from imaging.limits import MAX_METADATA
 from imaging.metadata import Metadata
 from imaging.orientation import upright, upright_size
 from imaging.picture import Header, Picture
@@ -36,7 +38,8 @@ _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b
 _SEQUENCE_BRANDS = (b"avis", b"hevc", b"hevx", b"msf1")
 _GEOMETRY = (b"clap", b"irot", b"imir")
 _ALPHA = (b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", b"urn:mpeg:hevc:2015:auxid:1")
-_APPLE_GAIN_MAP = b"urn:com:apple:photo:2020:aux:hdrgainmap"
+# In the names of Apple's, Samsung's and ISO's auxiliary images.
+_GAIN_MAP = re.compile(rb"gainmap|21496")
 _XMP = b"application/rdf+xml"
 _FULL_CHROMA_QUALITY = 95
 _SPEED = 9
@@ -87,8 +90,11 @@ def decode(data: bytes, request: Request) -> Picture:
     photo = picture_of(samples, space, metadata, request, bits=bits)
 
     gain_map = _find_gain_map(container, main, metadata)
-    if gain_map is None or photo.hdr:
+    if photo.hdr:
         return photo
+    if gain_map is None:
+        tone_maps = any(each.kind == b"tmap" for each in container.items.values())
+        return replace(photo, unused_gain_map=tone_maps or bool(_auxiliary_maps(container, main)))
     codes, bits = _samples(container, gain_map.number)
     own = container.items[gain_map.number]
     codes = _arranged(codes, own if any(own.find(kind) for kind in _GEOMETRY) else item)
@@ -115,6 +121,9 @@ def encode_avif(output: Output) -> bytes:
     container = heif_items.parse(BytesIO(data))
     numbers = [container.primary, *container.items]
     contents = {n: (container.items[n], container.data(container.items[n])) for n in numbers}
+    if pq:
+        levels = struct.pack(">HH", *map(math.ceil, output.light_levels()))
+        container.items[container.primary].properties.insert(1, Property(b"clli", levels))
     describes = {b"cdsc": [container.primary]}
     if exif := output.metadata.exif():
         contents[max(contents) + 1] = Item(b"Exif", references=describes), bytes(4) + exif
@@ -236,7 +245,7 @@ def _note(container: Container, number: int, kind: bytes, content_type: bytes = 
 
 
 def _metadata(container: Container, main: int) -> Metadata:
-    exif = exif_in(_note(container, main, b"Exif"))
+    exif = exif_in(_note(container, main, b"Exif"))[:MAX_METADATA]
     return Metadata.parse(exif, _note(container, main, b"mime", _XMP))
 
 
@@ -246,9 +255,13 @@ def _find_gain_map(container: Container, main: int, metadata: Metadata) -> _Gain
         payload = container.data(item) if item.kind == b"tmap" else b""
         if payload[:1] == b"\0" and (stated := parameters.from_iso(payload[1:])):
             return _GainMap(item.references[b"dimg"][1], stated, item)
-    for number, item in container.referring(b"auxl", main).items():
-        if item.find(b"auxC")[4:].startswith(_APPLE_GAIN_MAP):
-            packet = _note(container, number, b"mime", _XMP)
-            if stated := parameters.from_apple(packet, metadata.capture.get(Tag.MakerNote)):
-                return _GainMap(number, stated)
+    for number in _auxiliary_maps(container, main):
+        packet, note = _note(container, number, b"mime", _XMP), metadata.capture.get(Tag.MakerNote)
+        if stated := parameters.from_xmp(packet) or parameters.from_apple(packet, note):
+            return _GainMap(number, stated)
     return None
+
+
+def _auxiliary_maps(container: Container, main: int) -> list[int]:
+    auxiliary = container.referring(b"auxl", main)
+    return [n for n, item in auxiliary.items() if _GAIN_MAP.search(item.find(b"auxC"))][:4]

@@ -32,7 +32,6 @@ from imaging.samples import picture_of
 _ADOBE_RGB = Space.of(colour.BT709._replace(green=(0.21, 0.71)), transfer.gamma(563 / 256))
 # Baseline, extended and progressive Huffman coding: what every viewer opens.
 _COMMON_FRAMES = (0xC0, 0xC1, 0xC2)
-_PROGRESSIVE = 0xC2
 _REDUCED = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
@@ -75,7 +74,7 @@ def decode(data: bytes, request: Request) -> Picture:
         photo = replace(photo, jpeg=OriginalJpeg(data, metadata.orientation))
 
     if not (gain_map := _find_gain_map(file, head, metadata)):
-        return photo
+        return replace(photo, unused_gain_map=any(map(_is_gain_map, _attached(file, head))))
     map_head, stated = gain_map
     if not stated.in_base_space and map_head.profile:
         space = icc.space_of(map_head.profile) or space
@@ -109,7 +108,7 @@ def compress(samples: Samples, quality: int) -> list[memoryview]:
     """The tables and, last, the scan of a JPEG of `samples`."""
     subsampling = "444" if quality >= _FULL_CHROMA_QUALITY or samples.ndim == 2 else "420"
     data = imagecodecs.jpeg8_encode(samples, quality, subsampling=subsampling, optimize=False)
-    return segments.image_data(data)[0]
+    return segments.image_data(data).pieces
 
 
 def leading_segments(profile: bytes, metadata: Metadata, jfif: bool = True) -> list[bytes]:
@@ -154,14 +153,12 @@ def _samples(data: bytes, head: Head, reduction: int = 1) -> Samples:
             return np.asarray(JpegImagePlugin.JpegImageFile(BytesIO(image)))
         return cast(Samples, imagecodecs.jpeg8_decode(image))
 
-    _, end = segments.image_data(data, head.start)
-    if end is None and head.frame_marker == _PROGRESSIVE:
-        raise EOFError
-    image = data[head.start : end] if end else data[head.start :] + EOI
+    _, end, closed = segments.image_data(data, head.start)
+    image = b"".join([memoryview(data)[head.start : end], EOI])
     samples = decoded(image)
     # libjpeg fills missing rows with grey and says nothing. Extra bytes change such a picture,
     # and do not change one that is really grey or lacks only its last marker.
-    doubtful = end is None or (samples[-1, -1] == 128).all()
+    doubtful = not closed or (samples[-1, -1] == 128).all()
     if doubtful and not np.array_equal(samples, decoded(image[:-2] + _FILLER + EOI)):
         raise EOFError
     return samples
@@ -170,15 +167,22 @@ def _samples(data: bytes, head: Head, reduction: int = 1) -> Samples:
 def _find_gain_map(
     file: BinaryIO, main: Head, metadata: Metadata
 ) -> tuple[Head, Parameters] | None:
-    for start in _attached_starts(file, main):
-        # Editors often drop the attached images and leave their index behind.
-        file.seek(start)
-        if file.read(3) != segments.SOI + b"\xff":
-            continue
-        head = segments.read_head(file, start)
+    for head in _attached(file, main):
         if stated := _parameters(head, metadata):
             return head, stated
     return None
+
+
+def _is_gain_map(head: Head) -> bool:
+    return segments.ISO_GAIN_MAP in head.payloads or b"gainmap" in head.first(segments.XMP).lower()
+
+
+def _attached(file: BinaryIO, main: Head) -> Iterator[Head]:
+    for start in _attached_starts(file, main):
+        # Editors often drop the attached images and leave their index behind.
+        file.seek(start)
+        if start and file.read(3) == segments.SOI + b"\xff":
+            yield segments.read_head(file, start)
 
 
 def _attached_starts(file: BinaryIO, main: Head) -> Iterator[int]:

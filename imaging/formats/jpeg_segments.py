@@ -3,7 +3,8 @@
 import re
 import struct
 from dataclasses import dataclass
-from typing import BinaryIO
+from itertools import product
+from typing import BinaryIO, NamedTuple
 
 from imaging.binary import integer, take
 from imaging.metadata import EXIF_PREFIX, Metadata
@@ -12,10 +13,12 @@ SOI = b"\xff\xd8"
 _EOI, _SOS, _COMMENT = 0xD9, 0xDA, 0xFE
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_TRAILER = re.compile(rb"\xff\xd8|MotionPhoto_Data|\0\0\0.ftyp", re.DOTALL)
 _MAX_PAYLOAD = 2**16 - 3
 _MAX_SEGMENTS = 4096
 _MAX_PADDING = 2**16
 _MAX_IMAGES = 16
+_MAX_OF_A_KIND = 8
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,14 @@ def read_head(file: BinaryIO, start: int = 0) -> Head:
         for kind in _KINDS:
             if marker == kind.marker and payload.startswith(kind.prefix):
                 rest = payload[len(kind.prefix) :]
-                payloads.setdefault(kind, []).append(rest)
+                if len(kept := payloads.setdefault(kind, [])) < (
+                    255 if kind is ICC else _MAX_OF_A_KIND
+                ):
+                    kept.append(rest)
                 if kind is MPF:
-                    attached = [file.tell() - len(rest) + offset for offset in _mpf_offsets(rest)]
+                    # Some writers count from the start of the file, and not of the index.
+                    origins = file.tell() - len(rest), start
+                    attached = [x + offset for x in origins for offset in _mpf_offsets(rest)]
     if frame is None or marker != _SOS:
         raise ValueError("it has no frame header or no scan")
     return Head(start, *frame, payloads, attached)
@@ -148,24 +156,43 @@ def mpf_segment(main_size: int, second_size: int, position: int) -> bytes:
     )
 
 
-def image_data(data: bytes, start: int = 0) -> tuple[list[memoryview], int | None]:
-    """The tables and scans of one image without any metadata, and where the image ends.
+class ImageData(NamedTuple):
+    pieces: list[memoryview]
+    """The tables and scans, without any metadata."""
+    end: int
+    """Where the last scan stops."""
+    closed: bool
+    """Whether the end-of-image marker came."""
 
-    The end is None if the data stops before the end-of-image marker.
-    """
+
+def image_data(data: bytes, start: int = 0) -> ImageData:
+    """One image. Phones may leave out its last marker, so it also ends when its scans are done."""
     view = memoryview(data)
     pieces: list[memoryview] = []
+    missing: set[tuple[int, int]] = set()
+    progressive = False
     match = _MARKER.search(data, start)
     for _ in range(_MAX_SEGMENTS):
         if match is None:
-            return pieces, None
+            raise EOFError
         marker, body = match[0][1], match.end()
         if marker == _EOI:
-            return pieces, body
+            return ImageData(pieces, match.start(), True)
         end = body + max(int.from_bytes(view[body : body + 2]), 2)
-        match = _MARKER.search(data, end)
-        if marker == _SOS:
-            end = match.start() if match else len(data)
+        payload, match = data[body + 2 : end], _MARKER.search(data, end)
+        if marker in _FRAMES:
+            progressive = marker % 4 == 2
+            missing = set(product(payload[6::3], range(64)))
+        elif marker == _SOS:
+            # A coefficient is done when its lowest bit has come.
+            if not (progressive and payload[-1] & 15):
+                band = range(payload[-3], payload[-2] + 1) if progressive else range(64)
+                missing -= set(product(payload[1:-3:2], band))
+            first, end = end, match.start() if match else len(data)
+            closed = bool(match and match[0][1] == _EOI)
+            if not missing and not closed:
+                end = trailer.start() if (trailer := _TRAILER.search(data, first, end)) else end
+                return ImageData([*pieces, view[body - 2 : end]], end, False)
         if not (0xE0 <= marker <= 0xEF or marker == _COMMENT):
             pieces.append(view[body - 2 : end])
     raise ValueError("it has too many segments")

@@ -1,6 +1,7 @@
 """JPEG XL, bare or in its container."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO
@@ -14,17 +15,18 @@ from imaging.declared import Request
 from imaging.formats import jxl_header, jxl_library
 from imaging.formats.boxes import box, exif_in, walk
 from imaging.formats.jxl_header import Basics
+from imaging.limits import MAX_METADATA
 from imaging.metadata import Metadata
 from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
 from imaging.quantise import Output
-from imaging.raster import Samples, thread_count
+from imaging.raster import Floats, Samples, thread_count
 from imaging.samples import picture_of
 
 _CONTAINER = box(b"JXL ", b"\r\n\x87\n")
 SIGNATURES = (jxl_header.SIGNATURE, _CONTAINER)
 _MAX_BASICS = 2**16
-# Room for the header and a profile, or for one kind of metadata.
+# Room for the header and a profile.
 _MAX_HEAD = 2**22
 # The luminance that libjxl gives to 1.0 in a linear image.
 _LINEAR_NITS = 255
@@ -41,8 +43,14 @@ def probe(file: BinaryIO, request: Request) -> Header:
 
 
 def decode(data: bytes, request: Request) -> Picture:
+    metadata, has_gain_map = _metadata(BytesIO(data))
+    picture = _picture(data, metadata, request)
+    return replace(picture, unused_gain_map=has_gain_map and not picture.hdr)
+
+
+def _picture(data: bytes, metadata: Metadata, request: Request) -> Picture:
     head = _codestream(BytesIO(data), _MAX_HEAD)
-    basics, metadata = jxl_header.parse(head), _metadata(BytesIO(data))
+    basics = jxl_header.parse(head)
     if basics.space and len(basics.extra_channels) == basics.has_alpha and basics.bits <= 16:
         samples = imagecodecs.jpegxl_decode(data, numthreads=thread_count())
         bits = None if basics.floats else basics.bits
@@ -65,9 +73,13 @@ def encode(output: Output) -> bytes:
     """imagecodecs cannot tag PQ, so it gets linear light and the header is then rewritten."""
     scale = np.float32(transfer.WHITE_NITS / _LINEAR_NITS)
     peak = transfer.PQ_PEAK_NITS / transfer.WHITE_NITS
-    light = output.light.mapped(
-        lambda strip, _: np.multiply(strip.clip(-peak, peak, strip), scale, out=strip)
-    )
+    to_bt2020 = output.primaries.from_bt709()
+
+    def scaled(strip: Floats, _: slice) -> Floats:
+        output.meter(colour.convert(strip, to_bt2020))
+        return np.multiply(strip.clip(-peak, peak, strip), scale, out=strip)
+
+    light = output.light.mapped(scaled)
     linear = replace(output, light=light, primaries=colour.BT709, transfer="linear", bits=16)
     data = imagecodecs.jpegxl_encode(
         linear.samples(),
@@ -78,7 +90,9 @@ def encode(output: Output) -> bytes:
         planar=False,
         numthreads=thread_count(),
     )
-    codestream = jxl_header.retagged_as_pq(_codestream(BytesIO(data), len(data)))
+    # Decoders show the stated peak as white on an ordinary screen, so it is never below white.
+    nits = max(output.light_levels()[0], transfer.WHITE_NITS)
+    codestream = jxl_header.retagged_as_pq(_codestream(BytesIO(data), len(data)), nits)
     exif, packet = output.metadata.exif(), output.metadata.xmp
     return b"".join(
         [
@@ -115,20 +129,33 @@ def _codestream(file: BinaryIO, limit: int) -> bytes:
         return file.read(limit)
     stream = b""
     for kind, size in walk(file):
-        if file.tell() + size > size_of(file):
-            raise EOFError
         if kind in (b"jxlc", b"jxlp"):
-            size -= len(take(file, 4 if kind == b"jxlp" else 0))
-            stream += take(file, min(size, limit - len(stream)))
+            if file.tell() + size > size_of(file):
+                raise EOFError
+            index = take(file, 4 if kind == b"jxlp" else 0)
+            stream += take(file, min(size - len(index), limit - len(stream)))
+            # Whatever follows the last piece need not be boxes.
+            if not index or index[0] & 0x80:
+                break
     return stream
 
 
-def _metadata(file: BinaryIO) -> Metadata:
-    found = {}
-    for kind, size in walk(file) if file.read(len(_CONTAINER)) == _CONTAINER else ():
-        if kind in (b"Exif", b"xml ", b"brob") and size <= _MAX_HEAD:
-            payload = take(file, size)
-            if kind == b"brob" and payload[:4] in (b"Exif", b"xml "):
-                kind, payload = payload[:4], imagecodecs.brotli_decode(payload[4:], out=_MAX_HEAD)
-            found[kind] = bytes(payload)
-    return Metadata.parse(exif_in(found.get(b"Exif", b"")), found.get(b"xml ", b""))
+def _metadata(file: BinaryIO) -> tuple[Metadata, bool]:
+    """The metadata, and whether there is a gain map."""
+    found: dict[bytes, bytes] = {}
+    with suppress(EOFError, ValueError, imagecodecs.BrotliError):
+        for kind, size in walk(file) if file.read(len(_CONTAINER)) == _CONTAINER else ():
+            if compressed := kind == b"brob":
+                kind, size = take(file, 4), size - 4
+            if kind not in found:
+                found[kind] = b""
+                if kind in (b"Exif", b"xml ") and size <= MAX_METADATA:
+                    payload = take(file, size)
+                    found[kind] = bytes(
+                        imagecodecs.brotli_decode(payload, out=MAX_METADATA)
+                        if compressed
+                        else payload
+                    )
+    return Metadata.parse(
+        exif_in(found.get(b"Exif", b"")), found.get(b"xml ", b"")
+    ), b"jhgm" in found

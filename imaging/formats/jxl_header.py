@@ -86,7 +86,7 @@ def parse(codestream: bytes) -> Basics:
     )
 
 
-def retagged_as_pq(codestream: bytes) -> bytes:
+def retagged_as_pq(codestream: bytes, peak_nits: float) -> bytes:
     """A lossy codestream of linear floats, declared as 16-bit BT.2020 PQ.
 
     Lossy frames hold absolute XYB light whatever they were made from. The header only tells a
@@ -109,7 +109,8 @@ def retagged_as_pq(codestream: bytes) -> bytes:
     def enum(value: int) -> list[tuple[int, int]]:
         return [(value, 2)] if value < 2 else [(2, 2), (value - 2, 4)]
 
-    peak = int(np.float16(transfer.PQ_PEAK_NITS).view(np.uint16))
+    # The margin keeps rounding from clipping the brightest pixel.
+    peak = int(np.float16(min(peak_nits * 1.001, transfer.PQ_PEAK_NITS)).view(np.uint16))
     fields = [
         size,
         *[(0, 1), (1, 1), (0, 6)],  # Extra fields, but upright, with no preview or animation.

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from io import BytesIO
 from typing import BinaryIO
 
@@ -14,6 +15,7 @@ from imaging.colour import Primaries, Space
 from imaging.declared import Request
 from imaging.errors import AnimatedError
 from imaging.formats.png_stream import pixel_stream
+from imaging.limits import MAX_METADATA, MAX_PROFILE
 from imaging.metadata import Metadata
 from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
@@ -26,7 +28,7 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGB, _RGBA = 2, 6
 _READ = (b"IHDR", b"acTL", b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"iTXt", b"tEXt")
 _XMP_KEYWORD = b"XML:com.adobe.xmp"
-_MAX_CHUNK = 2**24
+_DECODED = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _MAX_CHUNKS = 2**20
 _BT2020_PQ = bytes([9, 16, 0, 1])
 
@@ -41,7 +43,7 @@ def probe(file: BinaryIO, request: Request) -> Header:
 
 def decode(data: bytes, request: Request) -> Picture:
     chunks = _chunks(BytesIO(data))
-    samples, space = imagecodecs.png_decode(data), _tagged_space(chunks)
+    samples, space = imagecodecs.png_decode(_bare(data)), _tagged_space(chunks)
     if space is None:
         samples, space = icc.interpret(samples, _profile(chunks), request)
     metadata = _metadata(chunks)
@@ -49,8 +51,10 @@ def decode(data: bytes, request: Request) -> Picture:
 
 
 def encode(output: Output) -> bytes:
+    stream = pixel_stream(output)
     if output.transfer == "pq":
-        chunks = [_chunk(b"cICP", _BT2020_PQ)]
+        levels = struct.pack(">II", *(round(nits * 10_000) for nits in output.light_levels()))
+        chunks = [_chunk(b"cICP", _BT2020_PQ), _chunk(b"cLLI", levels)]
     elif output.primaries == colour.BT709:
         chunks = [_chunk(b"sRGB", b"\0")]
     else:
@@ -62,7 +66,7 @@ def encode(output: Output) -> bytes:
         chunks.append(_chunk(b"iTXt", _XMP_KEYWORD + bytes(5) + output.metadata.xmp))
     kind = _RGB if output.alpha is None else _RGBA
     header = struct.pack(">IIBB3x", *output.light.size, output.bits, kind)
-    chunks += [_chunk(b"IDAT", part) for part in pixel_stream(output)]
+    chunks += [_chunk(b"IDAT", part) for part in stream]
     return b"".join([SIGNATURE, _chunk(b"IHDR", header), *chunks, _chunk(b"IEND", b"")])
 
 
@@ -71,24 +75,38 @@ def _chunk(kind: bytes, payload: bytes) -> bytes:
     return b"".join([len(payload).to_bytes(4), kind, payload, checksum.to_bytes(4)])
 
 
-def _chunks(file: BinaryIO) -> Chunks:
-    """The chunks that matter here by type, and text chunks by keyword."""
+def _walk(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """The type and size of each chunk, with the file at its payload."""
     file.seek(len(SIGNATURE))
-    chunks: Chunks = {}
     for _ in range(_MAX_CHUNKS):
         size, kind = unpack(file, ">I4s")
         if kind == b"IEND":
-            break
+            return
         end = file.tell() + size + 4
-        if kind in _READ and size <= _MAX_CHUNK:
-            payload = take(file, size)
-            if kind in (b"iTXt", b"tEXt"):
-                keyword, _separator, payload = payload.partition(b"\0")
-                if keyword in (_XMP_KEYWORD, b"Author", b"Copyright"):
-                    chunks[keyword] = _text(kind, payload)
-            else:
-                chunks.setdefault(kind, payload)
+        yield kind, size
         file.seek(end)
+
+
+def _bare(data: bytes) -> bytes:
+    """The file without its metadata, every chunk of which libpng would inflate."""
+    file, view = BytesIO(data), memoryview(data)
+    kept = [view[file.tell() - 8 :][: size + 12] for kind, size in _walk(file) if kind in _DECODED]
+    return b"".join([SIGNATURE, *kept, _chunk(b"IEND", b"")])
+
+
+def _chunks(file: BinaryIO) -> Chunks:
+    """The first of each chunk that matters here by type, and of text chunks by keyword."""
+    chunks: Chunks = {}
+    for kind, size in _walk(file):
+        if kind not in _READ or size > (MAX_PROFILE if kind == b"iCCP" else MAX_METADATA):
+            continue
+        payload = take(file, size)
+        if kind in (b"iTXt", b"tEXt"):
+            keyword, _, payload = payload.partition(b"\0")
+            if keyword in (_XMP_KEYWORD, b"Author", b"Copyright") and keyword not in chunks:
+                chunks[keyword] = _text(kind, payload)
+        else:
+            chunks.setdefault(kind, payload)
     if b"IHDR" not in chunks:
         raise ValueError("it has no IHDR chunk")
     if int.from_bytes(chunks.get(b"acTL", b"")[:4]) > 1:
@@ -100,18 +118,19 @@ def _text(kind: bytes, payload: bytes) -> bytes:
     if kind == b"tEXt":
         return payload.decode("latin-1").encode()
     text = payload[2:].split(b"\0", 2)[-1]
-    return _inflated(text) if payload[:1] == b"\1" else text
+    return _inflated(text, MAX_METADATA) if payload[:1] == b"\1" else text
 
 
-def _inflated(data: bytes) -> bytes:
+def _inflated(data: bytes, limit: int) -> bytes:
     try:
-        return zlib.decompressobj().decompress(data, _MAX_CHUNK)
+        inflated = zlib.decompressobj().decompress(data, limit + 1)
     except zlib.error:
         return b""
+    return inflated if len(inflated) <= limit else b""
 
 
 def _profile(chunks: Chunks) -> bytes:
-    return _inflated(chunks.get(b"iCCP", b"").partition(b"\0")[2][1:])
+    return _inflated(chunks.get(b"iCCP", b"").partition(b"\0")[2][1:], MAX_PROFILE)
 
 
 def _tagged_space(chunks: Chunks) -> Space | None:

@@ -13,6 +13,7 @@ from PIL.ExifTags import Base as Tag
 from imaging import colour
 from imaging.colour import Primaries
 from imaging.declared import Request
+from imaging.formats import radiance_scanlines
 from imaging.metadata import Metadata, text_of
 from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
@@ -52,13 +53,7 @@ def probe(file: BinaryIO, request: Request) -> Header:
 
 def decode(data: bytes, request: Request) -> Picture:
     layout = _layout(BytesIO(data))
-    samples = np.empty((layout.height, layout.width, 3), np.float32)
-    try:
-        imagecodecs.rgbe_decode(
-            memoryview(data)[layout.start :], header=False, rle=True, out=samples
-        )
-    except (imagecodecs.RgbeError, ValueError) as error:
-        raise ValueError("its pixel data is cut off or corrupt") from error
+    samples = radiance_scanlines.decoded(data, layout.start, layout.width, layout.height)
     # The header records what the samples were multiplied by, once for each time it happened.
     factors = layout.numbers(b"EXPOSURE", 1) + layout.numbers(b"COLORCORR", 3)
     factor = math.prod((np.array(each) for each in factors), start=np.ones(3))

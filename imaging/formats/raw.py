@@ -7,13 +7,19 @@ from io import BytesIO, UnsupportedOperation
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from imaging import colour, transfer
+from imaging import colour
 from imaging.colour import Space
 from imaging.declared import Interpretation, Request
 from imaging.errors import ImageError
+from imaging.formats.raw_highlights import saturation
 from imaging.metadata import Metadata
+from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
+from imaging.raster import Samples
 from imaging.samples import picture_of
+
+# Top, left, height and width on the sensor.
+Area = tuple[int, int, int, int]
 
 # Olympus, Panasonic, Fujifilm, Minolta and old Canon. Most others are TIFF files.
 _SIGNATURES = (
@@ -25,7 +31,8 @@ _SIGNATURES = (
     b"\0MRM",
     b"II\x1a\0\0\0HEAP",
 )
-_TRANSPOSED = 4
+LINEAR_OUTPUT = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "user_flip": 0}
+_ORIENTATIONS_OF_FLIPS = (1, 2, 4, 3, 5, 8, 6, 7)
 _CAMERA = Interpretation("camera", "linear", "tag", "tag")
 
 
@@ -34,44 +41,76 @@ def is_raw(head: bytes) -> bool:
     return canon or head.startswith(_SIGNATURES)
 
 
-def probe(file: BinaryIO, request: Request) -> Header:
+def probe(file: BinaryIO, request: Request, crop: Area | None = None) -> Header:
     if request.declares_colour:
         raise ImageError(
             "A raw file holds a sensor's values, whose colour its camera states. "
             "Leave input_primaries and input_transfer out."
         )
-    with _opened(file) as raw:
+    with opened(file) as raw:
         sizes = raw.sizes
-    width, height = (sizes.width, sizes.height)[:: -1 if sizes.flip & _TRANSPOSED else 1]
-    return Header(
-        "raw", width, height, max(sizes.raw_width * sizes.raw_height, width * height), True
-    )
+    _, _, height, width = _shown(sizes, crop)
+    size = upright_size(width, height, _ORIENTATIONS_OF_FLIPS[sizes.flip % 8])
+    pixels = max(sizes.raw_width * sizes.raw_height, sizes.width * sizes.height)
+    return Header("raw", *size, pixels, hdr=True)
 
 
-def decode(data: bytes, request: Request) -> Picture:
+def decode(data: bytes, request: Request, crop: Area | None = None) -> Picture:
     import rawpy
 
-    with _opened(BytesIO(data)) as raw:
+    with opened(BytesIO(data)) as raw:
+        sizes, sensor = raw.sizes, raw.raw_image_visible
+        black = min(raw.black_level_per_channel)
+        span, used = raw.white_level - black, int(saturation(sensor, raw.white_level)) - black
+        if not 0 < used < span:
+            used = span = 1
+        enough = 2 * (request.enough or sizes.raw_width + sizes.raw_height)
+        halved = sensor.ndim == 2 and enough <= max(sizes.width, sizes.height)
+        modes = rawpy.HighlightMode
         samples = raw.postprocess(
-            gamma=(1, 1),
-            no_auto_bright=True,
+            half_size=halved,
+            # LibRaw would take the brightest sample for white, and so scale each photo differently.
             adjust_maximum_thr=0,
+            user_sat=used if used < span else None,
             use_camera_wb=True,
             # Clipping would throw away what the less sensitive channels still hold.
-            highlight_mode=rawpy.HighlightMode.Clip
-            if request.as_frame
-            else rawpy.HighlightMode.Blend,
+            highlight_mode=modes.Clip if request.as_frame else modes.Blend,
             output_color=rawpy.ColorSpace.Rec2020,
-            output_bps=16,
+            **LINEAR_OUTPUT,
         )
-    picture = picture_of(
-        samples, Space.of(colour.BT2020, transfer.linear), _metadata(data), request
-    )
+    space = Space.of(colour.BT2020, lambda signal: signal * used / span)
+    corner = sizes.top_margin, sizes.left_margin
+    return picture_from(cropped(samples, corner, sizes, crop, 1 + halved), space, sizes, data)
+
+
+def cropped(
+    samples: Samples, corner: tuple[int, int], sizes: Any, crop: Area | None, reduction: int = 1
+) -> Samples:
+    """What is shown of samples that begin at `corner` (top, left) of the sensor."""
+    # LibRaw stretches the picture of the few sensors whose pixels are not square.
+    if crop is None or sizes.pixel_aspect != 1:
+        return samples
+    top, left, height, width = _shown(sizes, crop)
+    top, left = (top - corner[0]) // reduction, (left - corner[1]) // reduction
+    return samples[top : top + height // reduction, left : left + width // reduction]
+
+
+def picture_from(samples: Samples, space: Space, sizes: Any, data: bytes) -> Picture:
+    orientation = _ORIENTATIONS_OF_FLIPS[sizes.flip % 8]
+    picture = picture_of(samples, space, _metadata(data), Request(), orientation=orientation)
     return replace(picture, base=None, scene_referred=True, interpretation=_CAMERA)
 
 
+def _shown(sizes: Any, crop: Area | None) -> Area:
+    if crop is None or sizes.pixel_aspect != 1:
+        return sizes.top_margin, sizes.left_margin, sizes.height, sizes.width
+    top, left = max(crop[0], sizes.top_margin), max(crop[1], sizes.left_margin)
+    height = min(crop[2], sizes.top_margin + sizes.height - top)
+    return top, left, height, min(crop[3], sizes.left_margin + sizes.width - left)
+
+
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[Any]:
+def opened(file: BinaryIO) -> Iterator[Any]:
     import rawpy
 
     file.seek(0)

@@ -1,15 +1,11 @@
 """TIFF, and the raw files that look like one."""
 
-import math
 import struct
-from collections.abc import Iterable
 from io import BytesIO
-from itertools import islice
 from typing import Any, BinaryIO, cast
 
 import imagecodecs
 import numpy as np
-import tifffile
 from isal import isal_zlib
 from PIL import TiffTags
 from PIL.ExifTags import Base as Tag
@@ -17,20 +13,18 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT, TiffPage
 
 from imaging import colour, icc, transfer
-from imaging.binary import size_of
 from imaging.colour import Space
 from imaging.declared import Request
 from imaging.errors import ImageError
-from imaging.formats import raw
+from imaging.formats import dng, raw, tiff_pages
 from imaging.metadata import Metadata
-from imaging.orientation import upright_size
+from imaging.orientation import upright, upright_size
 from imaging.picture import Header, Picture
 from imaging.quantise import Output
-from imaging.raster import Floats, Samples, thread_count
+from imaging.raster import Floats, Samples
 from imaging.samples import cast_to_16_bits, picture_of, unpremultiplied
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_SENSOR_DATA: tuple[int, ...] = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _LOG_ENCODED = (PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
 _COLOUR_CHANNELS = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -42,23 +36,25 @@ _COLOUR_CHANNELS = {
 }
 # Sony, Samsung, Nikon, Kodak and Pentax, some of whose raw files name no colour filter.
 _MAKERS_COMPRESSIONS = (32767, 32770, 34713, 65000, 65535)
-_MAX_PAGES = 16
 
 
 def probe(file: BinaryIO, request: Request) -> Header:
-    page = _main_page(file)
-    if page is None:
+    pages = tiff_pages.pages_of(file)
+    if Tag.DNGVersion in pages[0].tags:
+        return dng.probe(file, request, pages)
+    if (page := _main_page(pages)) is None:
         return raw.probe(file, request)
     hdr = page.sampleformat == SAMPLEFORMAT.IEEEFP or page.photometric in _LOG_ENCODED
-    area = max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength)
-    pixels = area * max(page.imagedepth, page.tiledepth) * math.ceil(page.samplesperpixel / 4)
+    pixels = tiff_pages.checked_pixels(file, page)
     size = upright_size(page.imagewidth, page.imagelength, _orientation(page))
     return Header("tiff", *size, pixels, hdr or icc.is_hdr(page.iccprofile or b"", request))
 
 
 def decode(data: bytes, request: Request) -> Picture:
-    page = _main_page(BytesIO(data))
-    if page is None:
+    pages = tiff_pages.pages_of(BytesIO(data))
+    if Tag.DNGVersion in pages[0].tags:
+        return dng.decode(data, request, pages)
+    if (page := _main_page(pages)) is None:
         return raw.decode(data, request)
     packet = page.tags.valueof(Tag.XMLPacket, b"")
     metadata = Metadata.parse(data, packet.encode() if isinstance(packet, str) else bytes(packet))
@@ -66,9 +62,9 @@ def decode(data: bytes, request: Request) -> Picture:
     profile = page.iccprofile or b""
 
     if page.photometric in _LOG_ENCODED:
-        samples = imagecodecs.tiff_decode(data)
+        samples = imagecodecs.tiff_decode(data, _index(page))
         space = Space.of(colour.XYZ, transfer.linear) if samples.ndim == 3 else colour.LINEAR
-    elif (samples := _samples(page)).dtype.kind == "f":
+    elif (samples := _samples(page, data)).dtype.kind == "f":
         space = (icc.space_of(profile) if profile else None) or colour.LINEAR
     elif page.photometric == PHOTOMETRIC.SEPARATED:
         inks, alpha = samples[..., :4], samples[..., 4:]
@@ -126,26 +122,30 @@ def encode(output: Output) -> bytes:
     return b"".join([start, directory.tobytes(len(start)), *strips])
 
 
-def _main_page(file: BinaryIO) -> TiffPage | None:
+def _main_page(pages: list[TiffPage]) -> TiffPage | None:
     """The first page that is no thumbnail; None for a raw file, whose first page often is one."""
-    file.seek(0)
-    pages = _first(tifffile.TiffFile(file, name="upload.tif").pages)
-    if not pages:
-        raise EOFError
-    pages += _first(pages[0].pages or ())
-    for page in pages:
-        sensor = page.photometric in _SENSOR_DATA or page.compression in _MAKERS_COMPRESSIONS
-        if sensor or Tag.DNGVersion in page.tags:
-            return None
-    main = next((page for page in pages if not page.is_reduced), pages[0])
-    ends = map(sum, zip(main.dataoffsets, main.databytecounts, strict=True))
-    if max(ends) > size_of(file):
-        raise EOFError
-    return main
+    if any(
+        x.photometric in dng.SENSOR_DATA or x.compression in _MAKERS_COMPRESSIONS for x in pages
+    ):
+        return None
+    return next((page for page in pages if not page.is_reduced), pages[0])
 
 
-def _first(pages: Iterable[Any]) -> list[TiffPage]:
-    return list(islice(pages, _MAX_PAGES))
+def _index(page: TiffPage) -> int:
+    """The page's number for libtiff, which sees only the top level."""
+    if page.is_subifd:
+        raise ImageError("The TIFF file's picture lies under its thumbnail. Save it as RGB.")
+    return page.index
+
+
+def _from_ycbcr(page: TiffPage, data: bytes) -> Samples:
+    if page.bitspersample != 8 or page.samplesperpixel != 3:
+        raise ImageError(
+            "The TIFF file holds YCbCr of a kind other than 3 x 8 bits. Save it as RGB."
+        )
+    # libtiff makes the flips of an orientation, but not its transposition.
+    flips = (_orientation(page) - 1) % 4 + 1
+    return upright(imagecodecs.tiff_decode(data, _index(page), asrgb=True)[..., :3], flips)
 
 
 def _orientation(page: TiffPage) -> int:
@@ -153,18 +153,18 @@ def _orientation(page: TiffPage) -> int:
     return int(orientation) if orientation in range(1, 9) else 1
 
 
-def _samples(page: TiffPage) -> Samples:
+def _samples(page: TiffPage, data: bytes) -> Samples:
     """Colour and alpha, channels last; integers fill 8 or 16 bits."""
     channels = _COLOUR_CHANNELS.get(cast(Any, page.photometric))
     signed = page.sampleformat not in (SAMPLEFORMAT.UINT, SAMPLEFORMAT.IEEEFP)
-    unconverted = page.photometric == PHOTOMETRIC.YCBCR and page.compression != COMPRESSION.JPEG
-    if channels is None or signed or unconverted:
+    if channels is None or signed:
         kind = "signed or complex" if signed else getattr(page.photometric, "name", "unknown")
         raise ImageError(f"The TIFF file holds {kind} samples. Save it as RGB, grey or CMYK.")
     if page.samplesperpixel < channels:
         raise ValueError("it has too few channels")
-    planes = page.asarray(squeeze=False, maxworkers=thread_count())[:, 0]
-    samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression != COMPRESSION.JPEG:
+        return np.ascontiguousarray(_from_ycbcr(page, data))
+    samples = tiff_pages.samples_of(page, data)
     has_alpha = any(page.extrasamples[:1]) and page.samplesperpixel > channels
     samples = np.ascontiguousarray(samples[..., : channels + has_alpha])
 

@@ -27,7 +27,7 @@ def encode(base: bytes, gain_map: GainMap, metadata: Metadata) -> bytes:
     leading = jpeg.leading_segments(head.profile, described, jfif=segments.JFIF in head.payloads)
     leading += [segments.ADOBE.segment(each) for each in head.payloads.get(segments.ADOBE, [])]
     leading.append(segments.ISO_GAIN_MAP.segment(parameters.ISO_VERSION))
-    image = [*segments.image_data(base)[0], memoryview(jpeg.EOI)]
+    image = [*segments.image_data(base).pieces, memoryview(jpeg.EOI)]
 
     position = sum(map(len, leading))
     size = position + len(segments.mpf_segment(0, 0, 0)) + sum(map(len, image))

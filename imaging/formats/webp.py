@@ -11,6 +11,7 @@ from imaging import icc
 from imaging.binary import size_of, take, unpack
 from imaging.declared import Request
 from imaging.errors import AnimatedError
+from imaging.limits import MAX_METADATA, MAX_PROFILE
 from imaging.metadata import Metadata
 from imaging.orientation import upright_size
 from imaging.picture import Header, Picture
@@ -19,8 +20,7 @@ from imaging.samples import picture_of
 
 Chunks = dict[bytes, bytes]
 
-_METADATA = (b"ICCP", b"EXIF", b"XMP ")
-_MAX_METADATA = 2**24
+_LIMITS = {b"ICCP": MAX_PROFILE, b"EXIF": MAX_METADATA, b"XMP ": MAX_METADATA}
 _MAX_CHUNKS = 256
 
 
@@ -77,7 +77,7 @@ def _chunks(file: BinaryIO) -> Chunks:
             raise AnimatedError("WebP")
         following = file.tell() + size + size % 2
         if kind not in chunks:
-            chunks[kind] = take(file, min(size, _MAX_METADATA if kind in _METADATA else 10))
+            chunks[kind] = take(file, min(size, _LIMITS.get(kind, 10)))
         file.seek(following)
     return chunks
 

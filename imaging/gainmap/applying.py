@@ -53,7 +53,7 @@ def _gain_table(parameters: Parameters, index_bits: int, bits: int) -> Floats:
     share = np.minimum(np.arange(2**index_bits) / (2**bits - 1), 1)[None, :, None]
     low, high = np.array(parameters.low), np.array(parameters.high)
     if parameters.apple:
-        gains = 1 + (2**high - 1) * transfer.srgb_decode(share)
+        gains = 1 + (2**high - 1) * transfer.bt709_decode(share)
     else:
         gains = 2 ** (low + (high - low) * share ** (1 / np.array(parameters.gamma)))
     same = (gains == gains[..., :1]).all()

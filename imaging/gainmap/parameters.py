@@ -31,7 +31,7 @@ class Parameters:
     base_is_hdr: bool = False
     in_base_space: bool = True
     apple: bool = False
-    """Apple's older maps hold the gain itself, on the sRGB curve, and not its logarithm."""
+    """Apple's older maps hold the gain itself, on BT.709's curve, and not its logarithm."""
 
     def __post_init__(self) -> None:
         lists = (self.low, self.high, self.gamma, self.base_offset, self.alternate_offset)

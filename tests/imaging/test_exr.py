@@ -65,7 +65,7 @@ def test_parts_are_layers_and_the_first_is_the_default():
     OpenEXR.File(parts).write(file := BytesIO())
     np.testing.assert_array_equal(light_of(file.getvalue()), LIGHT)
     np.testing.assert_array_equal(light_of(file.getvalue(), layer="r"), LIGHT * 2)
-    assert probe(file).pixels == 2 * WIDTH * HEIGHT
+    assert probe(file).pixels == WIDTH * HEIGHT
 
 
 def test_luminance_alone_is_grey():
@@ -150,3 +150,24 @@ def test_deep_data_is_refused_with_the_remedy():
     data = exr({"Z": deep}, type=OpenEXR.deepscanline, compression=OpenEXR.ZIPS_COMPRESSION)
     with pytest.raises(ImageError, match=r"deep data.*Flatten"):
         probe(BytesIO(data))
+
+
+@pytest.mark.parametrize("tiled", [False, True])
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_of_many_passes_only_one_counts_and_is_read(in_parts, tiled):
+    light = scene(50, 16, 2048).astype("f2")
+    header = {"dataWindow": window(-3, -9, 16, 2048), "displayWindow": window(-3, -9, 16, 2048)}
+    if tiled:
+        header |= {"type": OpenEXR.tiledimage, "tiles": OpenEXR.TileDescription()}
+    passes = {f"V.{name}.": light / 2 for name in "stuvwxyz"} | {"V.Combined.": light}
+    groups = [{k: v.copy() for k, v in planes(*each).items()} for each in passes.items()]
+    groups[-1]["V.Depth.Z"] = light[..., 0].astype("f4")
+    if not in_parts:
+        groups = [{name: plane for group in groups for name, plane in group.items()}]
+    parts = [OpenEXR.Part(dict(header), group, str(n)) for n, group in enumerate(groups)]
+    OpenEXR.File(parts).write(file := BytesIO())
+    data = file.getvalue()
+    np.testing.assert_array_equal(read(data, max_pixels=16 * 2048).light.array(), light)
+    np.testing.assert_array_equal(light_of(data, layer="v.t"), light / 2)
+    with pytest.raises(ImageError, match="cut off"):
+        read(data[:-100])

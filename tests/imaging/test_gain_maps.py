@@ -1,3 +1,4 @@
+import re
 import struct
 from io import BytesIO
 
@@ -51,6 +52,10 @@ def attach(base, samples, payload, marker=0xE1):
     return base[:2] + b"\xff\xe2\0\x40" + index + base[2:] + second
 
 
+def bt709(light):
+    return np.where(light < 0.018, 4.5 * light, 1.099 * light**0.45 - 0.099)
+
+
 def by_libultrahdr(data):
     return imagecodecs.ultrahdr_decode(data)[..., :3].astype("f4")
 
@@ -96,7 +101,7 @@ def test_adobes_values_for_each_channel_are_applied():
 )
 def test_apples_headroom_is_found_in_the_xmp_or_the_maker_note(element, tags):
     xmp = XMP.format('a:HDRGainMapVersion="65536"', element)
-    data = attach(photo(tags=tags), codes(scenes.srgb(SHARE[..., 0])), xmp)
+    data = attach(photo(tags=tags), codes(bt709(SHARE[..., 0])), xmp)
     assert_same_light(light_of(data), SDR * (1 + 3 * SHARE), LOSSY)
 
 
@@ -238,3 +243,54 @@ def test_a_tone_mapped_picture_leads_back_to_the_hdr(scale, scene_referred):
     if scene_referred:
         wanted *= np.median(shown @ WEIGHTS) / np.median(wanted)
     assert np.median(scenes.stops_apart(found, wanted)) < 0.05
+
+
+def test_a_map_is_found_at_an_offset_counted_from_the_start_of_the_file():
+    payload = b"urn:iso:std:iso:ts:21496:-1\0" + ISO
+    data = bytearray(attach(photo(), codes(SHARE[..., 0]), payload, 0xE2))
+    struct.pack_into("<I", data, 60, data.rindex(b"\xff\xd8"))
+    assert_same_light(light_of(bytes(data)), HDR, LOSSY)
+
+
+def test_a_map_of_a_later_version_is_said_to_be_unused():
+    payload = b"urn:iso:std:iso:ts:21496:-1\0\0\7" + ISO[2:]
+    picture = read(attach(photo(), codes(SHARE[..., 0]), payload, 0xE2))
+    assert (picture.has_gain_map, picture.unused_gain_map) == (False, True)
+    assert not read(photo()).unused_gain_map
+
+
+@pytest.mark.parametrize("described", [True, False])
+def test_samsungs_map_is_used_or_said_to_be_unused(described):
+    contents = {}
+    for number, samples in ((1, RGB), (2, codes(SHARE.repeat(3, 2)))):
+        part = heif_items.parse(BytesIO(saved(samples, "HEIF", quality=95)))
+        contents[number] = (item := part.items[part.primary]), part.data(item)
+    item.properties.append(
+        Property(b"auxC", bytes(4) + b"urn:com:samsung:photo:2024:aux:hdrgainmap\0")
+    )
+    item.references[b"auxl"] = [1]
+    if described:
+        packet = XMP.format('g:Version="1.0" g:GainMapMax="2" g:OffsetSDR="0" g:OffsetHDR="0"', "")
+        contents[3] = (
+            Item(b"mime", b"application/rdf+xml", references={b"cdsc": [2]}),
+            packet.encode(),
+        )
+    data = heif_items.serialise(part.brands, contents)
+    assert_same_light(light_of(data), HDR if described else SDR, LOSSY)
+    assert read(data).unused_gain_map != described
+
+
+def test_namespaces_are_declared_where_skia_looks_for_them():
+    main, attached = re.findall(
+        rb"<x:xmpmeta[^>]*><rdf:RDF[^>]*>(<rdf:Description[^>]*>)", glowing(photo()).data
+    )
+    assert all(b"xmlns:%s=" % prefix in main for prefix in (b"hdrgm", b"Container", b"Item"))
+    assert b"xmlns:hdrgm=" in attached
+
+
+@pytest.mark.parametrize("scene_referred", [True, False])
+def test_the_hdr_of_a_flat_scene_is_not_dimmer_than_its_base(scene_referred):
+    source = scenes.picture(0.2 * SDR**0.3, scene_referred=scene_referred)
+    data = write_sdr(Raster.of(SDR), "ultrahdr", source).data
+    shown, found = SDR @ WEIGHTS, by_libultrahdr(data) @ WEIGHTS
+    assert abs(np.log2(found / shown)[shown > np.percentile(shown, 90)].mean()) < 0.05

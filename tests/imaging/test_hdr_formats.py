@@ -9,7 +9,7 @@ import pillow_heif
 import pytest
 import tifffile
 
-from imaging import colour, icc
+from imaging import colour, icc, transfer
 from imaging.reading import probe, read
 from tests.imaging import scenes
 from tests.imaging.scenes import HEIGHT, STORED, WIDTH, assert_same_light, codes, light_of, scene
@@ -163,3 +163,43 @@ def test_a_raw_file_on_disk_is_probed(tmp_path):
     with (tmp_path / "upload").open("rb") as file:
         assert probe(file) == probe(BytesIO(dng(6)))
         assert file.read() == dng(6)
+
+
+@pytest.mark.parametrize("flat", [{0}, {5, 6, 30}, {63}])
+def test_each_radiance_scanline_tells_its_own_coding(flat):
+    light = LIGHT * np.random.default_rng(0).uniform(0.9, 1, LIGHT.shape).astype("f4")
+    light[20:40, 10:80] = 1
+    lines = [
+        imagecodecs.rgbe_encode(light[y : y + 1], header=False, rle=y not in flat, out=999)
+        for y in range(HEIGHT)
+    ]
+    assert_same_light(light_of(b"#?RADIANCE\n\n-Y 64 +X 96\n" + b"".join(lines)), light)
+
+
+def test_radiances_oldest_run_lengths():
+    line = bytes([128, 64, 32, 129, 1, 1, 1, 43, 1, 1, 1, 1])
+    light = light_of(b"#?RADIANCE\n\n-Y 2 +X 300\n" + 2 * line)
+    assert_same_light(light, np.broadcast_to([1, 0.5, 0.25], (2, 300, 3)))
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP", "JPEG"])
+@pytest.mark.parametrize(("curve", "white"), [(16, 10_000), (16, 203), (18, 1)])
+def test_pq_and_hlg_are_known_by_a_profiles_tables_whatever_its_name(curve, white, format):
+    signal = np.linspace(0, 1, 4096)
+    light = transfer.pq_decode(signal) * 203 if curve == 16 else transfer.hlg_decode(signal)
+    table = (
+        b"curv"
+        + struct.pack(">4xI", 4096)
+        + codes((light / white).clip(0, 1), 16).byteswap().tobytes()
+    )
+    profile = bytearray(icc.build(colour.BT2020, "srgb"))
+    for name in (b"rTRC", b"gTRC", b"bTRC"):
+        struct.pack_into(">II", profile, profile.index(name) + 4, len(profile), len(table))
+    data = scenes.saved(
+        codes(SIGNALS[curve]),
+        format,
+        icc_profile=bytes(profile) + table,
+        **({} if format == "TIFF" else {"quality": 100, "lossless": True, "subsampling": 0}),
+    )
+    assert_same_light(light_of(data), LIGHT, 0.15)
+    assert read(data).hdr

@@ -1,15 +1,17 @@
+import struct
 from io import BytesIO
 
+import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import IFDRational
 
-from imaging.metadata import text_of
+from imaging.metadata import Metadata, text_of
 from imaging.reading import read
 from imaging.writing import write_hdr, write_sdr, write_ultrahdr
-from tests.imaging.scenes import photo
+from tests.imaging.scenes import photo, saved
 from tests.imaging.test_writing import WRITERS
 
 RIGHTS = "© 2026 写真 Studio"
@@ -126,3 +128,37 @@ def test_an_exr_leaves_out_numbers_that_the_camera_did_not_know():
     upload = photo(tags={IFD.Exif: {Tag.FNumber: IFDRational(0, 0), Tag.FocalLength: 50.0}})
     data = rewritten(write_hdr, "exr", upload)
     assert b"nominalFocalLength" in data and b"aperture" not in data
+
+
+@pytest.mark.parametrize("format", ["jpeg", "tiff", "png"])
+@pytest.mark.parametrize("value", [-np.inf, np.nan, 1e300])
+def test_a_number_that_its_tag_cannot_hold_is_left_out(value, format):
+    exif = b"Exif\0\0II*\0" + struct.pack(
+        "<IHHHII4xHHHIIHHII4xd",
+        8,
+        1,
+        0x8769,
+        4,
+        1,
+        26,
+        2,
+        0x8827,
+        3,
+        1,
+        200,
+        0x9203,
+        12,
+        1,
+        56,
+        value,
+    )
+    source = read(saved(np.zeros((8, 8, 3), "u1"), "JPEG", exif=exif))
+    assert 0x9203 in source.metadata.capture
+    assert read(write_sdr(source.light, format, source).data).metadata.capture[0x8827] == 200
+
+
+@pytest.mark.parametrize("tag", [0x9003, 0xA433, 0xA434])
+def test_text_is_written_as_ascii_whatever_its_letters(tag):
+    exif = Metadata(capture={tag: "Voigtländer".encode()}).exif()
+    assert struct.pack(">HH", tag, 2) in exif
+    assert "Voigtländer\0".encode() in exif

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from imaging import colour, icc
+from imaging.errors import ImageError
 from imaging.reading import read
 from tests.imaging import scenes
 from tests.imaging.scenes import assert_same_light, codes, light_of, photo, saved, scene, srgb
@@ -238,3 +239,18 @@ def test_our_profiles_mean_the_same_to_littlecms(primaries):
         outcolorspace="rgb",
     )
     np.testing.assert_allclose(found.astype(int), RGB, atol=1)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("name", [b"", b"MotionPhoto_Data"])
+def test_a_video_may_follow_a_jpeg_that_has_no_end_marker(name, progressive):
+    whole = photo(progressive=progressive)
+    video = name + b"\0\0\0\x18ftypmp42" + np.random.default_rng(0).bytes(50_000)
+    np.testing.assert_array_equal(light_of(whole[:-2] + video), light_of(whole))
+    with pytest.raises(ImageError, match="damaged"):
+        read(whole[:-200] + video)
+
+
+@pytest.mark.parametrize("gamma", [1.8, 2.2, 2.6, 3])
+def test_a_table_of_a_plain_gamma_is_not_taken_for_hdr(gamma):
+    assert icc._recognised(lambda x: x**gamma)(np.array(0.5)) == 0.5**gamma

@@ -34,6 +34,11 @@ KINDS = [
     "webp",
     "heic",
     "dng",
+    "bmp",
+    "gif",
+    "ppm",
+    "jpeg2000",
+    "jxr",
 ]
 
 
@@ -41,6 +46,10 @@ KINDS = [
 def sample(kind):
     if kind == "pfm":
         return b"PF\n96 64\n-1\n" + scene().tobytes()
+    if kind in ("bmp", "gif", "ppm", "jpeg2000"):
+        return saved(RGB, kind)
+    if kind == "jxr":
+        return imagecodecs.jpegxr_encode(scene().astype("f2"))
     if kind in ("heic", "dng"):
         return photo("HEIF", 6, TAGS) if kind == "heic" else dng()
     source = read(photo(tags=TAGS, xmp=XMP))
@@ -52,7 +61,7 @@ def test_an_empty_file_and_an_unknown_one_are_told_apart():
     with pytest.raises(ImageError, match="empty"):
         read(b"")
     with pytest.raises(UnknownFormatError, match=r"OpenEXR.*JPEG"):
-        read(b"GIF89a" + bytes(100))
+        read(b"%PDF-1.7" + bytes(100))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -61,6 +70,16 @@ def test_a_cut_off_file_is_refused(kind, missing):
     data = sample(kind)
     with pytest.raises(ImageError, match="damaged"):
         read(data[: -missing if missing > 1 else -int(missing * len(data))])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "extra", [b"\n", bytes(64), b"\xff\xd8\xff\xe1 a video, or a note" * 9], ids=len
+)
+def test_bytes_after_the_end_change_nothing(kind, extra):
+    np.testing.assert_array_equal(
+        read(sample(kind) + extra).light.array(), read(sample(kind)).light.array()
+    )
 
 
 def test_a_jpeg_that_was_cut_off_and_then_closed_is_refused_but_a_grey_one_is_not():
@@ -99,7 +118,7 @@ def test_probing_reads_little_of_a_large_file(kind):
     assert file.tell() == 0
 
 
-@pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "JXL"])
+@pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "JXL", "GIF"])
 def test_animations_are_refused(format):
     if format == "JXL":
         data = imagecodecs.jpegxl_encode(np.stack([RGB, ~RGB]), effort=1)

@@ -59,4 +59,4 @@ def test_one_scene_gives_one_result_whatever_it_was_saved_as(shared, reference, 
 
 def test_apples_headroom_is_a_ratio_and_not_stops(shared):
     luminance = light(shared, "apple_gainmap_new.jpg") @ WEIGHTS
-    assert np.percentile(luminance, 99.9) == pytest.approx(1.94, rel=0.03)
+    assert np.percentile(luminance, 99.9) == pytest.approx(2.09, rel=0.03)

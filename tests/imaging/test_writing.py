@@ -1,3 +1,4 @@
+import ctypes
 import struct
 import zlib
 from io import BytesIO
@@ -14,6 +15,7 @@ from imaging.errors import ImageError
 from imaging.formats import jxl_library
 from imaging.raster import Raster
 from imaging.reading import read
+from imaging.samples import to_float
 from imaging.writing import write_hdr, write_sdr
 from tests.imaging import scenes
 from tests.imaging.scenes import assert_same_light, codes, light_of, picture, scene, srgb
@@ -179,3 +181,29 @@ def test_an_exr_holds_every_half_exactly_whatever_its_blocks(size, kind):
     raster = Raster.of(light)
     raster.strip_height = 37
     np.testing.assert_array_equal(by_openexr(write_hdr(raster, "exr", picture(light)).data), light)
+
+
+def test_pq_formats_state_their_real_peak():
+    brightest = 203 * (HDR @ scenes.TO_BT2020.T).max(axis=2)
+    wanted = pytest.approx([brightest.max(), brightest.mean()], rel=0.01)
+    png, avif, jxl = (written(write_hdr, HDR, format).data for format in ("png", "avif", "jxl"))
+    assert png.index(b"cLLI") < png.index(b"IDAT")
+    assert np.frombuffer(png, ">u4", 2, png.index(b"cLLI") + 4) / 10_000 == wanted
+    assert np.frombuffer(avif, ">u2", 2, avif.index(b"clli") + 4) == wanted
+    # The intensity target is the sixth field of libjxl's JxlBasicInfo.
+    with jxl_library._decoder(jxl, 0x40) as (library, decoder):
+        library.JxlDecoderProcessInput(decoder)
+        library.JxlDecoderGetBasicInfo(decoder, info := (ctypes.c_float * 64)())
+    assert info[5] == pytest.approx(brightest.max(), rel=0.01)
+
+
+@pytest.mark.parametrize("format", ["png", "png16", "webp", "tiff", "avif"])
+def test_a_flame_that_covers_nothing_shows_over_black(format):
+    light, alpha = scene(0.9), np.zeros((64, 96), "f4")
+    light[:16], alpha[48:] = 0, 1
+    result = read(written(write_sdr, light, format, alpha=alpha, premultiplied=True).data)
+    cover = to_float(result.alpha)[..., None]
+    assert cover[:12].max() < 0.02
+    found, wanted = result.light.array(), scenes.srgb(light)
+    for over_black in (scenes.srgb(found * cover), scenes.srgb(found) * cover):
+        assert 255 * np.abs(over_black - wanted)[16:48].mean() < 8

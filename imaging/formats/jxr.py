@@ -1,0 +1,89 @@
+"""JPEG XR (ITU-T T.832), in which Windows saves HDR screenshots."""
+
+import struct
+from dataclasses import replace
+from io import BytesIO
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from imaging import colour, icc, transfer
+from imaging.binary import size_of, take, unpack
+from imaging.declared import Request
+from imaging.limits import MAX_PROFILE
+from imaging.metadata import Metadata
+from imaging.picture import Header, Picture
+from imaging.samples import picture_of
+
+SIGNATURE = b"II\xbc"
+Tags = dict[int, tuple[int, int]]
+
+_PROFILE, _PIXEL_FORMAT, _START, _LENGTH, _ALPHA_START = 0x8773, 0xBC01, 0xBCC0, 0xBCC1, 0xBCC2
+# The last bytes of pixel formats' names. Floats, halves, fixed point and RGBE are all scRGB.
+_SCRGB_FORMATS = bytes.fromhex("11 12 13 18 19 1a 1b 1d 1e 3a 3b 3d 3e 3f 40 41 42")
+_PREMULTIPLIED_FLOATS, _TEN_BITS = 0x1A, 0x14
+_SCRGB_NITS = 80
+_SCRGB = colour.Space.of(colour.BT709, transfer.linear)
+
+
+def probe(file: BinaryIO, request: Request) -> Header:
+    tags = _tags(file)
+    sizes = {
+        _size(file, tags[tag][1]) for tag in (_START, _ALPHA_START) if tags.get(tag, (0, 0))[1]
+    }
+    if len(sizes) != 1:
+        raise ValueError("its colour and its alpha differ in size")
+    if tags[_START][1] + tags[_LENGTH][1] > size_of(file):
+        raise EOFError
+    ((width, height),) = sizes
+    hdr = _format(file, tags) in _SCRGB_FORMATS or icc.is_hdr(_profile(file, tags), request)
+    return Header("jxr", width, height, width * height, hdr)
+
+
+def decode(data: bytes, request: Request) -> Picture:
+    file = BytesIO(data)
+    tags, samples = _tags(file), imagecodecs.jpegxr_decode(data)
+    format = _format(file, tags)
+    if samples.dtype.kind != "f":
+        if samples.dtype.kind != "u":
+            samples = samples.astype(np.uint8) * 255
+        samples, space = icc.interpret(samples, _profile(file, tags), request)
+        return picture_of(
+            samples, space, Metadata(), request, bits=10 if format == _TEN_BITS else None
+        )
+    picture = picture_of(
+        samples, _SCRGB, Metadata(), request, premultiplied=format == _PREMULTIPLIED_FLOATS
+    )
+    if request.transfer:
+        return picture
+    scale = np.float32(_SCRGB_NITS / transfer.WHITE_NITS)
+    light = picture.light.mapped(lambda strip, _: np.multiply(strip, scale, out=strip))
+    return replace(picture, light=light, scene_referred=False)
+
+
+def _tags(file: BinaryIO) -> Tags:
+    """Each tag's count, and its value or the place of its values."""
+    file.seek(4)
+    file.seek(unpack(file, "<I")[0])
+    entries = struct.iter_unpack("<H2xII", take(file, 12 * unpack(file, "<H")[0]))
+    return {tag: (count, value) for tag, count, value in entries}
+
+
+def _size(file: BinaryIO, start: int) -> tuple[int, int]:
+    """From the codestream, which is what the decoder believes."""
+    file.seek(start)
+    (flags,) = unpack(file, "10xBx")
+    right, bottom = unpack(file, ">HH" if flags & 0x80 else ">II")
+    return right + 1, bottom + 1
+
+
+def _format(file: BinaryIO, tags: Tags) -> int:
+    file.seek(tags[_PIXEL_FORMAT][1])
+    return take(file, 16)[-1]
+
+
+def _profile(file: BinaryIO, tags: Tags) -> bytes:
+    size, start = tags.get(_PROFILE, (0, 0))
+    file.seek(start)
+    return file.read(min(size, MAX_PROFILE))

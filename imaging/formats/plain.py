@@ -1,0 +1,114 @@
+"""BMP, GIF, PPM and JPEG 2000: photos with little to say of themselves, read through imageio."""
+
+import re
+import struct
+from io import BytesIO
+from typing import BinaryIO, cast
+
+import cv2
+import imageio.v3 as iio
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from imaging import icc
+from imaging.binary import take
+from imaging.declared import Request
+from imaging.errors import AnimatedError
+from imaging.formats.boxes import children, walk
+from imaging.limits import MAX_PROFILE
+from imaging.metadata import Metadata
+from imaging.picture import Header, Picture
+from imaging.raster import Samples
+from imaging.samples import cast_samples, picture_of
+
+_CODESTREAM = b"\xff\x4f\xff\x51"
+SIGNATURES = {
+    "BMP": re.compile(rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", re.DOTALL),
+    "GIF": re.compile(rb"GIF8[79]a"),
+    "PPM": re.compile(rb"P[1-6]\s"),
+    "JPEG 2000": re.compile(rb"\0\0\0\x0cjP  |" + _CODESTREAM),
+}
+_HEAD_SIZE = 2**16
+_PPM_FULL = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*+)++(\d++)){3}")
+_SMALLEST_TILE = 1024
+
+# The limits of `imaging.limits` apply, and Pillow's own would come first.
+Image.MAX_IMAGE_PIXELS = None
+
+
+def probe(file: BinaryIO, request: Request) -> Header:
+    image = _opened(file)
+    pixels = image.width * image.height
+    if image.format == "GIF":
+        if getattr(image, "is_animated", False):
+            raise AnimatedError("GIF")
+    elif image.format == "JPEG2000":
+        pixels = max(pixels, _codestream_pixels(_head(file)))
+    hdr = icc.is_hdr(_profile(file), request)
+    return Header(str(image.format).lower(), *image.size, pixels, hdr)
+
+
+def decode(data: bytes, request: Request) -> Picture:
+    file = BytesIO(data)
+    image, full = _opened(file), _full_scale(_head(file))
+    if full == 255:
+        grey = image.mode in ("1", "L")
+        mode = "RGBA" if image.has_transparency_data else "L" if grey else "RGB"
+        samples: Samples = iio.imread(data, plugin="pillow", index=0, mode=mode)
+    else:
+        samples = _deep_samples(data, full)
+    samples, space = icc.interpret(samples, _profile(file), request)
+    return picture_of(samples, space, Metadata(), request)
+
+
+def _deep_samples(data: bytes, full: int) -> Samples:
+    """Pillow would cut these to 8 bits, and for PPM do it pixel by pixel in Python."""
+    try:
+        samples = iio.imread(data, plugin="opencv", index=0, flags=cv2.IMREAD_UNCHANGED)
+    except cv2.error as error:
+        raise ValueError("its pixel data is cut off or corrupt") from error
+    # OpenCV stretches shallow PPM that is written as text, and nothing else.
+    full = 255 if full < 255 and data[:2] in (b"P2", b"P3") else full
+    return cast_samples(np.asarray(samples), cv2.CV_16U, 65535 / full)
+
+
+def _opened(file: BinaryIO) -> Image.Image:
+    file.seek(0)
+    try:
+        return Image.open(file, formats=("BMP", "GIF", "PPM", "JPEG2000"))
+    except UnidentifiedImageError as error:
+        raise ValueError("its header is cut off or malformed") from error
+
+
+def _head(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return file.read(_HEAD_SIZE)
+
+
+def _full_scale(head: bytes) -> int:
+    if SIGNATURES["JPEG 2000"].match(head):
+        return cast(int, 2 ** max(8, head[head.index(_CODESTREAM) + 42] % 128 + 1) - 1)
+    return int(match[1]) if (match := _PPM_FULL.match(head)) else 255
+
+
+def _codestream_pixels(head: bytes) -> int:
+    """The decoder goes by the codestream's own size, and sets up every tile at once."""
+    fields = struct.unpack_from(">4I2I8xH", head, head.index(_CODESTREAM) + 8)
+    right, bottom, left, top, across, down, components = cast(tuple[int, ...], fields)
+    width, height = right - left, bottom - top
+    tiles = -(-width // across) * -(-height // down)
+    return max(width * height, (tiles - 1) * _SMALLEST_TILE) * -(-components // 4)
+
+
+def _profile(file: BinaryIO) -> bytes:
+    head = _head(file)
+    if head[:2] == b"BM" and head[14] == 124 and head[70:74] == b"DEBM":
+        start, size = struct.unpack_from("<II", head, 126)
+        file.seek(14 + start)
+        return file.read(min(size, MAX_PROFILE))
+    if head[4:8] == b"jP  ":
+        file.seek(0)
+        header = next((take(file, size) for kind, size in walk(file) if kind == b"jp2h"), b"")
+        stated = (box for kind, box in children(header) if kind == b"colr" and box[0] in (2, 3))
+        return next(stated, b"")[3:]
+    return b""
