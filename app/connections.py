@@ -67,6 +67,11 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         if self._answering:  # the rest of a refused upload earns no time
             self._moved_at = time.monotonic()
+            # uvicorn would copy each piece into a bytearray and out again; most come alone.
+            if not self.cycle.body:
+                self.cycle.body, body = cast(bytearray, body), b""
+            elif type(self.cycle.body) is not bytearray:
+                self.cycle.body = bytearray(self.cycle.body)
         super().on_body(body)
 
     def on_response_complete(self) -> None:

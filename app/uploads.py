@@ -1,6 +1,7 @@
 """Streams a request's body, raw or multipart, into drafts in the store."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -18,7 +19,8 @@ from pipeline.admission import OpenFile
 from pipeline.kinds.base import IMAGE, FileField
 from runtime.settings import MEGA, Settings, variable
 
-BATCH = 1 << 20  # bytes gathered for each trip to a thread
+SLOW_WRITE_SECONDS = 0.02
+SPACE_CHECK = 16 << 20  # bytes written between looks at the free space
 LEAST_PROGRESS = 16 << 10  # bytes that must arrive in each upload_timeout, so a trickle stalls too
 MAX_FIELDS = 32
 MAX_TEXT = 4096  # bytes of an option's value or of a part's headers
@@ -76,19 +78,16 @@ class Receiver(ExitStack):
 
     async def receive(self, request: Request) -> Form:
         media_type, parameters = parse_options_header(request.headers.get("content-type"))
-        batches = _batches(request, self._settings)
         if media_type.lower() != b"multipart/form-data":
             _, disposition = parse_options_header(request.headers.get("content-disposition"))
             write = self.begin_part(IMAGE.name, disposition.get(b"filename"))
-            async for batch in batches:
-                await run_in_threadpool(write, batch)
+            await self._pour(request, write)
             return self.form
         if not (boundary := parameters.get(b"boundary")):
             raise ProblemError(400, "The multipart Content-Type names no boundary.")
         try:
             parts = _Parts(boundary, self)
-            async for batch in batches:
-                await run_in_threadpool(parts.parser.write, batch)
+            await self._pour(request, parts.parser.write)
         except FormParserError as error:
             raise ProblemError(400, f"The multipart body is malformed: {error}") from error
         if not parts.complete:
@@ -116,12 +115,24 @@ class Receiver(ExitStack):
             raise ProblemError(422, f"The form has more than {MAX_FIELDS} fields.")
         return partial(_write_text, self.form.texts.setdefault(name, bytearray()))
 
+    async def _pour(self, request: Request, write: Callable[[bytes], object]) -> None:
+        """A write to the page cache costs less than a trip to a thread, until the disk lags."""
+        lagging, unchecked = False, 0
+        async for chunk in _chunks(request, self._settings):
+            if lagging:
+                await run_in_threadpool(write, chunk)
+            else:
+                began = time.monotonic()
+                write(chunk)
+                lagging = time.monotonic() - began > SLOW_WRITE_SECONDS
+            if (unchecked := unchecked + len(chunk)) > SPACE_CHECK:
+                await run_in_threadpool(self._store.require_space, 0)
+                unchecked = 0
+
     def _write_file(self, draft: BinaryIO, data: bytes | memoryview) -> None:
         self._stored += len(data)
         if self._stored > self._settings.max_upload_bytes:
             raise _too_large(self._stored, self._settings)
-        if len(data) > LEAST_PROGRESS:
-            self._store.require_space(len(data))
         draft.write(data)
 
 
@@ -169,11 +180,10 @@ class _Parts:
         self.complete = True
 
 
-async def _batches(request: Request, settings: Settings) -> AsyncIterator[bytes]:
+async def _chunks(request: Request, settings: Settings) -> AsyncIterator[bytes]:
     """The body, within the limits on its size and pace."""
     chunks, clock = request.stream(), asyncio.get_running_loop().time
-    batch: list[bytes] = []
-    received = yielded = progressed = 0
+    received = progressed = 0
     patience = settings.upload_timeout
     while True:
         began = clock()
@@ -186,7 +196,6 @@ async def _batches(request: Request, settings: Settings) -> AsyncIterator[bytes]
                 408, f"{detail} ({variable('upload_timeout')}).", {"Connection": "close"}
             ) from None
         if chunk is None:
-            yield b"".join(batch)
             return
         patience -= clock() - began
         received += len(chunk)
@@ -194,7 +203,4 @@ async def _batches(request: Request, settings: Settings) -> AsyncIterator[bytes]
             raise _too_large(received, settings)
         if received - progressed >= LEAST_PROGRESS:
             progressed, patience = received, settings.upload_timeout
-        batch.append(chunk)
-        if received - yielded >= BATCH:
-            yield b"".join(batch)
-            batch, yielded = [], received
+        yield chunk

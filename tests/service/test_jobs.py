@@ -43,9 +43,10 @@ def test_a_form_carries_files_and_options_in_any_order(small):
     assert answer.content == png(1) * 2 + png(2)
 
 
-def test_a_body_of_many_batches_arrives_whole(small):
+def test_a_body_of_many_pieces_arrives_whole(small):
     data = png() + bytes(range(256)) * 20_000
-    for body in ({"content": data}, {"files": {"file": data}}, {"content": iter([data])}):
+    pieces = [data[at : at + 999] for at in range(0, len(data), 999)]
+    for body in ({"content": data}, {"files": {"file": data}}, {"content": iter(pieces)}):
         assert small.client.post("/tonemap", headers=WAIT_FOR_IMAGE, **body).content == data
 
 
