@@ -35,7 +35,13 @@ Look = Annotated[
 
 
 class BaseOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        # Or a generated client could not tell one kind's options from another's.
+        json_schema_serialization_defaults_required=True,
+    )
 
     kind: ClassVar[KindName]
 
