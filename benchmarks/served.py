@@ -8,12 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx
 import psutil
 
 from benchmarks.processes import environment_without_settings, free_port, stop, wait_for
 from runtime.supervisor import python_module
+
+# An image, a bracket, or nothing for a job with a `source`.
+Upload = bytes | list[bytes] | None
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,23 @@ class Served:
     worker: psutil.Process
     seconds_to_ready: float
 
-    def convert(self, kind: str, data: bytes, **options: str) -> httpx.Response:
+    def convert(self, kind: str, upload: Upload, **options: str) -> httpx.Response:
         """Upload, wait and download, in one call."""
-        headers = {"Prefer": "wait=300", "Accept": "image/*"}
-        # As a stream: httpx takes quadratic time to send hundreds of megabytes of plain bytes.
+        return self._post(kind, upload, options, "image/*")
+
+    def job(self, kind: str, upload: Upload, **options: str) -> Any:
+        return self._post(kind, upload, options, "application/json").json()
+
+    def _post(
+        self, kind: str, upload: Upload, options: dict[str, str], accept: str
+    ) -> httpx.Response:
         answer = self.http.post(
-            f"/{kind}", content=io.BytesIO(data), params=options, headers=headers
+            f"/{kind}",
+            # As a stream: httpx takes quadratic time to send hundreds of megabytes of plain bytes.
+            content=io.BytesIO(upload) if isinstance(upload, bytes) else None,
+            files=[("file", io.BytesIO(x)) for x in upload] if isinstance(upload, list) else None,
+            params=options,
+            headers={"Prefer": "wait=300", "Accept": accept},
         )
         if answer.status_code != 200:
             raise SystemExit(f"/{kind} answered {answer.status_code}: {answer.text}")
@@ -35,9 +50,12 @@ class Served:
 
 
 @contextmanager
-def served() -> Iterator[Served]:
+def served(checkout: Path | None = None) -> Iterator[Served]:
+    """`checkout` holds another commit to serve."""
     port = free_port()
     environment = environment_without_settings()
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout.resolve())
     with (
         tempfile.TemporaryDirectory() as folder,
         (Path(folder) / "log").open("wb") as log,

@@ -1,10 +1,6 @@
 """Time both jobs through HTTP and the command line, beside the peers and the bare codecs."""
 
 import argparse
-import io
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import get_args
@@ -15,15 +11,15 @@ from benchmarks.peers import Method, installed_peers
 from benchmarks.served import Served, served
 from benchmarks.speed.codecs import DECODERS, ENCODERS
 from benchmarks.speed.device import device_table
-from benchmarks.speed.inputs import HDR_INPUTS, PHOTO_INPUTS, make_input
+from benchmarks.speed.features import features_table
+from benchmarks.speed.inputs import HDR_INPUTS, PHOTO_INPUTS, Inputs, make_input
+from benchmarks.speed.rivals import CLIENTS, JOBS, jobs_a_second, rivals_table
 from benchmarks.speed.service import overhead_and_polls
 from benchmarks.tables import markdown
 from benchmarks.timing import seconds
 from imaging.samples import to_float
-from pipeline.kinds.base import file_ending
 from pipeline.kinds.inverse import InverseFormat
 from pipeline.kinds.tonemap import TonemapFormat
-from runtime.supervisor import python_module
 
 Pair = tuple[str, str, str]
 
@@ -39,15 +35,12 @@ EVERY_FORMAT = [
     *(("inverse-tonemap", source, "ultrahdr") for source in PHOTO_INPUTS),
     *(("inverse-tonemap", "jpeg", target) for target in get_args(InverseFormat)),
 ]
-PEERS = ("OpenCV Drago", "OpenCV Mertens", "pfstmo reinhard02")
+PEERS = ("OpenCV Mertens", "pfstmo reinhard02")
 HUGE = 120
 # Below this many megapixels, a job's fixed memory hides that of its pixels.
 LEAST_FOR_MEMORY = 10
 STAGES = ("decode", "model", "encode")
-PARTS = ("main", "formats", "huge", "service", "command", "device")
-
-# From a job's kind, a format and megapixels to a file.
-Inputs = Callable[[str, str, float], bytes]
+PARTS = ("rivals", "load", "service", "features", "main", "formats", "huge", "peers", "device")
 
 
 def memory_bytes(service: Served, field: str) -> int:
@@ -74,12 +67,7 @@ class JobTimer:
         kind, source, target = pair
         service, data = self.service, self.input_file(kind, source, megapixels)
         Path(f"/proc/{service.worker.pid}/clear_refs").write_text("5")  # resets the peak
-        job = service.http.post(
-            f"/{kind}",
-            content=io.BytesIO(data),
-            params={"format": target},
-            headers={"Prefer": "wait=300"},
-        ).json()
+        job = service.job(kind, data, format=target)
         peak = (memory_bytes(service, "VmHWM") - self.idle) / (megapixels * 1e6)
         total = self._http(pair, megapixels)
         samples = DECODERS[target](service.http.get(job["result"]["url"]).content)
@@ -112,29 +100,13 @@ def peers_table(input_file: Inputs, sizes: list[float], repeats: int) -> str:
     return markdown(["exr → jpeg, in process", *(f"{size:g} MP" for size in sizes)], rows)
 
 
-def command_rows(input_file: Inputs, sizes: list[float]) -> Iterator[list[str]]:
-    def timed(*arguments: str | Path, repeats: int = 1) -> str:
-        command = [*python_module("cli"), *map(str, arguments)]
-        run = partial(subprocess.run, command, check=True, capture_output=True)
-        return f"{seconds(run, repeats):.2f}"
-
-    yield ["--help", timed("--help", repeats=5)]
-    for kind, source, target in MAIN_PAIRS[:2]:
-        for size, count in [*((size, 1) for size in sizes), (sizes[-1], 10)]:
-            with tempfile.TemporaryDirectory() as folder:
-                files = [Path(folder, f"{n}.{file_ending(source)}") for n in range(count)]
-                for file in files:
-                    file.write_bytes(input_file(kind, source, size))
-                took = timed(kind, *files, "--format", target, "-o", f"{folder}/out/")
-            yield [f"{kind}, {count} of {size:g} MP, {source} → {target}", took]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--sizes", type=float, nargs="+", default=[0.25, 2, 12], help="megapixels")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--scene", default="Peppermill", help="of hdr-scenes, to make inputs from")
+    parser.add_argument("--against", type=Path, help="a checkout of another commit, for `load`")
     arguments = parser.parse_args()
     input_file = cache(partial(make_input, arguments.scene))
     sizes, parts, repeats = arguments.sizes, arguments.parts, arguments.repeats
@@ -155,14 +127,20 @@ def main() -> None:
             f"Ready in {service.seconds_to_ready:.1f} s, with {timer.idle / 1e6:.0f} MB in the "
             f"worker. The first small job took {first:.2f} s, and later ones {later:.2f} s."
         )
+        if "rivals" in parts:
+            show(rivals_table(service, input_file, sizes, repeats))
         if "service" in parts:
             show(overhead_and_polls(service, small, input_file("tonemap", "exr", 2)))
         for part in (part for part in parts if part in cases):
             show(timer.table(cases[part]))
-    if "main" in parts:
+        if "features" in parts:
+            show(features_table(service, input_file, arguments.scene, repeats))
+    for checkout in dict.fromkeys([None, arguments.against] * ("load" in parts)):
+        with served(checkout) as service:
+            rate = jobs_a_second(service, input_file("tonemap", "exr", 2))
+        show(f"{checkout or 'Here'}: {rate:.1f} jobs a second ({JOBS} of 2 MP, {CLIENTS} clients)")
+    if "peers" in parts:
         show(peers_table(input_file, sizes, repeats))
-    if "command" in parts:
-        show(markdown(["dodgeburn", "Seconds, start to exit"], command_rows(input_file, sizes)))
     if "device" in parts:
         show(device_table(arguments.scene, repeats))
 

@@ -1,6 +1,7 @@
 """Large test files in every input format."""
 
 import io
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -16,6 +17,9 @@ from imaging.writing import write_hdr, write_sdr
 
 HDR_INPUTS = ("exr", "hdr", "pfm", "tiff", "png", "avif", "jxl", "ultrahdr")
 PHOTO_INPUTS = ("jpeg", "png", "webp", "tiff", "avif", "heic")
+
+# From a job's kind, a format and megapixels to a file.
+Inputs = Callable[[str, str, float], bytes]
 
 
 @cache
