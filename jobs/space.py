@@ -12,9 +12,8 @@ _HEADERS_AND_METADATA = 100_000
 
 def most_result_bytes(width: int, height: int, options: Options) -> int:
     shrink = min(1, (options.max_size or max(width, height)) / max(width, height))
-    lossy = 1.5 if options.quality <= 95 else 5  # as for pure noise
+    jpeg = 1.2 if options.quality <= 92 else 4.5  # as for pure noise
+    lossy = jpeg if options.format == "jpeg" else jpeg + 2  # with alpha or a gain map
     result = _LOSSLESS[options.kind].get(options.format, lossy)
-    if options.format == "ultrahdr":  # a picture and its gain map
-        result *= 2
-    each_pixel = result + lossy * len(options.extra_files)
+    each_pixel = result + jpeg * len(options.extra_files)
     return round(width * height * shrink**2 * each_pixel) + _HEADERS_AND_METADATA

@@ -1,11 +1,10 @@
-"""Many clients, bad uploads, killed workers and a restart of Redis: python -m benchmarks.soak
+"""Many clients, bad uploads, killed processes and a restart of Redis: python -m benchmarks.soak
 
 Exits with 1 if a job is lost, mixed up or wrongly ended, if memory grows, or if anything is left
 once the jobs have expired.
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
@@ -40,10 +39,10 @@ class Cluster(ExitStack):
         super().__init__()
         port = free_port()
         self._settings = Settings(data_dir=folder, redis_url=None)
-        chosen = {"data_dir": folder, "port": port, "result_ttl": RESULT_TTL}
+        chosen = {"data_dir": folder, "port": port, "result_ttl": RESULT_TTL, "workers": WORKERS}
+        chosen["upload_timeout"] = RESULT_TTL / 2  # the sweep spares files for twice this
         self._env = environment_without_settings()
         self._env |= {variable(name): str(value) for name, value in chosen.items()}
-        self._env["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // WORKERS))
         self._log = self.enter_context(log.open("wb"))
         self.http = httpx.Client(
             base_url=f"http://127.0.0.1:{port}",
@@ -73,6 +72,11 @@ class Cluster(ExitStack):
         time.sleep(3)
         self._redis = self._run(server_command(self._settings))
 
+    def kill_api(self) -> None:
+        self._api.kill()
+        self._api.wait()
+        self._api = self._run(python_module("cli", "api"))
+
     def memory(self) -> dict[str, float]:
         processes = {"api": psutil.Process(self._api.pid), "redis": psutil.Process(self._redis.pid)}
         processes |= {f"worker {n}": worker for n, worker in enumerate(self.workers(), start=1)}
@@ -84,6 +88,8 @@ class Cluster(ExitStack):
             keys = [
                 *redis.scan_iter("dodgeburn:job:*"),
                 *redis.scan_iter("dodgeburn:idempotency:*"),
+                *redis.scan_iter("dodgeburn:holdings:*"),
+                *redis.scan_iter("dodgeburn:promised"),
                 *(key for key in redis.scan_iter("rq:job:*") if redis.ttl(key) == -1),
             ]
         return len(keys) + len(list((self._settings.data_dir / "files").iterdir()))
@@ -94,7 +100,7 @@ class Cluster(ExitStack):
 
 def soak(cluster: Cluster, jobs: int, clients: int, kills: int, seed: int) -> bool:
     chance = random.Random(seed)
-    restart_at, *kill_at = chance.sample(range(1, int(jobs * CHAOS_SHARE)), kills + 1)
+    restart_at, kill_api_at, *kill_at = chance.sample(range(1, int(jobs * CHAOS_SHARE)), kills + 2)
     sample_at = [jobs * tenths // 10 for tenths in (7, 8, 9, 10)]
     orders = [make_order(number, seed) for number in range(jobs)]
     outcomes: Counter[str] = Counter()
@@ -106,6 +112,8 @@ def soak(cluster: Cluster, jobs: int, clients: int, kills: int, seed: int) -> bo
             outcomes[future.result()] += 1
             if done == restart_at:
                 cluster.restart_redis()
+            if done == kill_api_at:
+                cluster.kill_api()
             if done in kill_at:
                 time.sleep(chance.random() / 2)  # anywhere in a job, not just after one
                 wait_for(cluster.workers, 30)

@@ -2,14 +2,17 @@
 
 import random
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import httpx
 import numpy as np
 
-from imaging.picture import Picture
-from imaging.raster import Raster
+from imaging.picture import Encoded, Picture
+from imaging.raster import Floats, Raster
 from imaging.reading import read
 from imaging.writing import write_hdr, write_sdr
 
@@ -26,28 +29,46 @@ PAIRS = [
 
 @dataclass(frozen=True)
 class Order:
-    """No two have the same size, which is how a result that went astray is known."""
+    """Each of 10,000 has a size of its own, which is how a result that went astray is known."""
 
     number: int
     path: str
-    data: bytes
+    files: list[bytes]
     format: str
     size: tuple[int, int]
     bad: bool
     cancel: bool
+    sourced: bool
+    """Its upload goes with another job, which is canceled or deleted once this one is accepted."""
+
+    @property
+    def label(self) -> str:
+        return "bracket" if len(self.files) > 1 else "source job" if self.sourced else "job"
 
 
 def make_order(number: int, seed: int) -> Order:
     chance = random.Random(f"{seed} {number}")
     path, source, target = chance.choice(PAIRS)
-    width, height = 64 + number % 40, 64 + number // 40
-    noise = np.random.default_rng(number).random((height, width, 3), dtype=np.float32)
-    light = Raster.of(np.exp2(12 * noise - 8) if path == "/tonemap" else noise)
-    write = write_hdr if path == "/tonemap" else write_sdr
-    data = write(light, source, Picture(light=light)).data
+    # Scattered, so that late jobs are no larger than early ones and memory can be compared.
+    size = tuple(64 + side for side in divmod(number * 7919 % 10_000, 100))
+    coarse = np.random.default_rng(number).random((12, 12, 3), dtype=np.float32)
+    scene = np.asarray(cv2.resize(coarse, size), np.float32)
+    if number % 10 == 3:
+        files = [_file(write_sdr, (scene * 2**stops).clip(0, 1), "png") for stops in (-2, 0, 2)]
+    elif path == "/tonemap":
+        files = [_file(write_hdr, np.exp2(12 * scene - 8), source)]
+    else:
+        files = [_file(write_sdr, scene, source)]
     if bad := number % 10 == 9:
-        data = chance.choice([b"", b"no picture " * 50, data[: len(data) // 2], data[:-500]])
-    return Order(number, path, data, target, (width, height), bad, cancel=number % 50 == 0)
+        data = files[0]
+        files = [chance.choice([b"", b"no picture " * 50, data[: len(data) // 2], data[:-500]])]
+    cancel, sourced = number % 50 == 0, number % 10 == 6
+    return Order(number, path, files, target, (size[0], size[1]), bad, cancel, sourced)
+
+
+def _file(write: Callable[[Raster, str, Picture], Encoded], light: Floats, format: str) -> bytes:
+    raster = Raster.of(light)
+    return write(raster, format, Picture(light=raster)).data
 
 
 class Client:
@@ -61,18 +82,31 @@ class Client:
         except TimeoutError:
             return "LOST"
 
+    def _submit(self, order: Order) -> httpx.Response:
+        def post(role: str, files: object, **options: str) -> httpx.Response:
+            key = {"Idempotency-Key": f"{role}-{order.number}"}
+            options["format"] = order.format
+            if order.path == "/tonemap" and order.number % 7:  # most need not spend on the sampler
+                options["steps"] = "1"
+            return self._call("POST", order.path, params=options, files=files, headers=key)
+
+        files = [("file", (str(order.number), data)) for data in order.files]
+        if not order.sourced:
+            return post("order", files)
+        if (kept := post("kept", files, keep="true")).is_error:
+            return kept
+        answer = post("order", None, source=kept.json()["id"])
+        for _ in ("cancel", "delete"):
+            self._call("DELETE", kept.headers["location"])
+        return answer
+
     def _see_through(self, order: Order) -> str:
-        answer = self._call(
-            "POST",
-            order.path,
-            params={"format": order.format},
-            files={"file": (f"{order.number}", order.data)},
-            headers={"Idempotency-Key": f"order-{order.number}"},
-        )
+        answer = self._submit(order)
         if answer.is_client_error:
             return "bad upload refused" if order.bad else "GOOD UPLOAD REFUSED"
         url, deadline = answer.headers["location"], time.monotonic() + PATIENCE_SECONDS
-        if order.cancel and self._call("DELETE", url).status_code == httpx.codes.NO_CONTENT:
+        # A 404 is the answer to a repeat, when the API was killed before it gave the 204.
+        if order.cancel and self._call("DELETE", url).status_code in (204, 404):
             return "deleted"
         while (job := answer.json()).get("status") in ("queued", "running"):
             if time.monotonic() > deadline:
@@ -94,13 +128,18 @@ class Client:
         light = read(result.content).light
         if (light.width, light.height) != order.size:
             return "MIXED UP"
-        return "succeeded" if job["attempts"] == 1 else "succeeded after its worker was killed"
+        if len(order.files) > 1 and len(job["result"]["frames"]) != len(order.files):
+            return "MIXED UP"
+        if job["attempts"] > 1:
+            return "succeeded after its worker was killed"
+        return f"{order.label} succeeded"
 
     def _call(self, method: str, url: str, **arguments: Any) -> httpx.Response:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            answer = self._http.request(method, url, **arguments)
-            if answer.status_code not in (429, 503):
-                return answer
+            with suppress(httpx.TransportError):  # the API is restarting
+                answer = self._http.request(method, url, **arguments)
+                if answer.status_code not in (429, 503):
+                    return answer
             time.sleep(0.5)
         raise TimeoutError
