@@ -1,6 +1,7 @@
 """Stored samples to linear light, a strip at a time: one lookup table and one matrix."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import cast
 
 import cv2
@@ -82,10 +83,10 @@ def picture_of(
 def unpremultiplied(samples: Samples, bits: int) -> Samples:
     """Integer samples with straight alpha, from ones that were multiplied by it."""
     depth = cv2.CV_8U if samples.itemsize == 1 else cv2.CV_16U
-    alpha, full = np.ascontiguousarray(samples[..., -1]), 2**bits - 1
-    planes = [
-        cv2.divide(plane, alpha, scale=full, dtype=depth) for plane in cv2.split(samples)[:-1]
-    ]
+    *colours, alpha = cv2.split(samples)
+    # A glow has more light than cover, and straight alpha has to rise to carry it.
+    alpha, full = reduce(np.maximum, colours, alpha), 2**bits - 1
+    planes = [cv2.divide(plane, alpha, scale=full, dtype=depth) for plane in colours]
     return np.asarray(np.minimum(cv2.merge([*planes, alpha]), full))
 
 

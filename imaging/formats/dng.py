@@ -8,6 +8,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, SAMPLEFORMAT, TiffPage
@@ -146,7 +147,7 @@ def _lineariser(
     top, left, bottom, right = _active_area(page)
     active, floats = stored[top:bottom, left:right], stored.dtype.kind == "f"
     height, width, planes = active.shape
-    table = numbers(page, "LinearizationTable").astype(np.float32)
+    table = numbers(page, "LinearizationTable").astype(np.uint16)
     repeat = numbers(page, "BlackLevelRepeatDim", 1, 1).astype(int).tolist()
     black = numbers(page, "BlackLevel", 0).astype(np.float32)
     black = black.reshape(*repeat, -1) if black.size > 1 else black.reshape(1, 1, 1)
@@ -157,7 +158,10 @@ def _lineariser(
     first, second, _ = _opcodes(page)
 
     def looked_up(values: Samples) -> Samples:
-        return table.take(values.astype(np.intp), mode="clip") if table.size else values
+        if floats or not table.size:
+            return values
+        codes = values if values.dtype == np.uint16 else values.clip(0, 65535).astype(np.uint16)
+        return cv2.LUT(codes, table.take(np.arange(2**16), mode="clip")).reshape(values.shape)
 
     if floats:
         whites = np.maximum(whites, active.max(where=np.isfinite(active), initial=0))
@@ -166,7 +170,7 @@ def _lineariser(
         raise ValueError("its white level is not above its black level")
     # A polynomial follows each channel's own range, so the top code says nothing of clipping.
     mapped = any(each.kind == POLYNOMIAL for each in first + second)
-    level = white if mapped else saturation(looked_up(active) if table.size else active, white)
+    level = white if mapped else saturation(looked_up(active), white)
     unclipped = floats and level == white
 
     def linear(rows: slice) -> tuple[Floats, Samples]:

@@ -107,7 +107,7 @@ def decode(data: bytes, request: Request) -> Picture:
 
 
 def encode(output: Output) -> bytes:
-    """On photographs PIZ is the smallest lossless coding, and sending takes longer than coding."""
+    """PIZ is smaller than ZIP on most photos, and sending takes far longer than coding."""
     header = _attributes(output.metadata) | {
         "compression": OpenEXR.PIZ_COMPRESSION,
         "chromaticities": tuple(np.ravel(output.primaries).tolist()),

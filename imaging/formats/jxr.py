@@ -11,6 +11,7 @@ import numpy as np
 from imaging import colour, icc, transfer
 from imaging.binary import size_of, take, unpack
 from imaging.declared import Request
+from imaging.errors import ImageError
 from imaging.limits import MAX_PROFILE
 from imaging.metadata import Metadata
 from imaging.picture import Header, Picture
@@ -19,7 +20,8 @@ from imaging.samples import picture_of
 SIGNATURE = b"II\xbc"
 Tags = dict[int, tuple[int, int]]
 
-_PROFILE, _PIXEL_FORMAT, _START, _LENGTH, _ALPHA_START = 0x8773, 0xBC01, 0xBCC0, 0xBCC1, 0xBCC2
+_PROFILE, _PIXEL_FORMAT, _TURN = 0x8773, 0xBC01, 0xBC02
+_START, _LENGTH, _ALPHA_START, _ALPHA_LENGTH = range(0xBCC0, 0xBCC4)
 # The last bytes of pixel formats' names. Floats, halves, fixed point and RGBE are all scRGB.
 _SCRGB_FORMATS = bytes.fromhex("11 12 13 18 19 1a 1b 1d 1e 3a 3b 3d 3e 3f 40 41 42")
 _PREMULTIPLIED_FLOATS, _TEN_BITS = 0x1A, 0x14
@@ -29,12 +31,17 @@ _SCRGB = colour.Space.of(colour.BT709, transfer.linear)
 
 def probe(file: BinaryIO, request: Request) -> Header:
     tags = _tags(file)
+    if tags.get(_TURN, (0, 0))[1] & 4:
+        raise ImageError("The JPEG XR file is tagged with a quarter turn. Save it upright.")
     sizes = {
         _size(file, tags[tag][1]) for tag in (_START, _ALPHA_START) if tags.get(tag, (0, 0))[1]
     }
     if len(sizes) != 1:
         raise ValueError("its colour and its alpha differ in size")
-    if tags[_START][1] + tags[_LENGTH][1] > size_of(file):
+    start, length = (tags.get(tag, (0, 0))[1] for tag in (_ALPHA_START, _ALPHA_LENGTH))
+    # jxrlib writes where the alpha ends in place of its length.
+    alpha_end = length if length > start else start + length
+    if max(tags[_START][1] + tags[_LENGTH][1], alpha_end) > size_of(file):
         raise EOFError
     ((width, height),) = sizes
     hdr = _format(file, tags) in _SCRGB_FORMATS or icc.is_hdr(_profile(file, tags), request)

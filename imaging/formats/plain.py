@@ -3,10 +3,9 @@
 import re
 import struct
 from io import BytesIO
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import cv2
-import imageio.v3 as iio
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
@@ -54,22 +53,28 @@ def decode(data: bytes, request: Request) -> Picture:
     if full == 255:
         grey = image.mode in ("1", "L")
         mode = "RGBA" if image.has_transparency_data else "L" if grey else "RGB"
-        samples: Samples = iio.imread(data, plugin="pillow", index=0, mode=mode)
+        samples = _imread(data, "pillow", mode=mode)
     else:
         samples = _deep_samples(data, full)
     samples, space = icc.interpret(samples, _profile(file), request)
     return picture_of(samples, space, Metadata(), request)
 
 
+def _imread(data: bytes, plugin: str, **options: Any) -> Samples:
+    import imageio.v3 as iio  # Slow to import, and most runs never need it.
+
+    return np.asarray(iio.imread(data, plugin=plugin, index=0, **options))
+
+
 def _deep_samples(data: bytes, full: int) -> Samples:
     """Pillow would cut these to 8 bits, and for PPM do it pixel by pixel in Python."""
     try:
-        samples = iio.imread(data, plugin="opencv", index=0, flags=cv2.IMREAD_UNCHANGED)
+        samples = _imread(data, "opencv", flags=cv2.IMREAD_UNCHANGED)
     except cv2.error as error:
         raise ValueError("its pixel data is cut off or corrupt") from error
     # OpenCV stretches shallow PPM that is written as text, and nothing else.
     full = 255 if full < 255 and data[:2] in (b"P2", b"P3") else full
-    return cast_samples(np.asarray(samples), cv2.CV_16U, 65535 / full)
+    return cast_samples(samples, cv2.CV_16U, 65535 / full)
 
 
 def _opened(file: BinaryIO) -> Image.Image:

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO
 
@@ -27,6 +28,7 @@ Chunks = dict[bytes, bytes]
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGB, _RGBA = 2, 6
 _READ = (b"IHDR", b"acTL", b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"iTXt", b"tEXt")
+_GAIN_MAP = b"gmAP"
 _XMP_KEYWORD = b"XML:com.adobe.xmp"
 _DECODED = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _MAX_CHUNKS = 2**20
@@ -47,7 +49,8 @@ def decode(data: bytes, request: Request) -> Picture:
     if space is None:
         samples, space = icc.interpret(samples, _profile(chunks), request)
     metadata = _metadata(chunks)
-    return picture_of(samples, space, metadata, request, orientation=metadata.orientation)
+    picture = picture_of(samples, space, metadata, request, orientation=metadata.orientation)
+    return replace(picture, unused_gain_map=_GAIN_MAP in chunks and not picture.hdr)
 
 
 def encode(output: Output) -> bytes:
@@ -98,7 +101,9 @@ def _chunks(file: BinaryIO) -> Chunks:
     """The first of each chunk that matters here by type, and of text chunks by keyword."""
     chunks: Chunks = {}
     for kind, size in _walk(file):
-        if kind not in _READ or size > (MAX_PROFILE if kind == b"iCCP" else MAX_METADATA):
+        if kind not in (*_READ, _GAIN_MAP) or size > (
+            MAX_PROFILE if kind == b"iCCP" else MAX_METADATA
+        ):
             continue
         payload = take(file, size)
         if kind in (b"iTXt", b"tEXt"):

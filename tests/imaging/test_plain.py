@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imaging.errors import ImageError
 from imaging.reading import read
 from tests.imaging.scenes import assert_same_light, codes, from_srgb, light_of, saved, scene, srgb
 
@@ -61,6 +62,8 @@ def test_a_windows_screenshot_has_white_at_80_nits(dtype):
     data = imagecodecs.jpegxr_encode(stored, hasalpha=True)
     assert_same_light(light_of(data), scene(4), 0.01)
     assert read(data).hdr
+    with pytest.raises(ImageError, match="cut off"):
+        read(data[:-8])
 
 
 @pytest.mark.parametrize("bits", [8, 16])

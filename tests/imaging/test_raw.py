@@ -190,3 +190,13 @@ def test_a_small_copy_needs_no_demosaicing():
     light = read(dng(counts(mosaic())), enough=48).light
     assert (light.size, light.draft.size) == ((96, 64), (48, 32))
     assert_same_light(2 * light.fitted(48).array(), scene(0.8, 48, 32), 0.1)
+
+
+def test_a_linearisation_table_and_a_black_level_for_each_row():
+    deltas = np.arange(HEIGHT) % 3 * 200
+    table = np.rint(np.linspace(0, 1, 1024) ** 2 * WHITE).astype(int)
+    stored = np.rint(np.sqrt((counts(mosaic() * 0.9) + deltas[:, None]) / WHITE) * 1023).astype(
+        "u2"
+    )
+    tags = (50712, "H", 1024, table.tolist()), (50716, "2i", HEIGHT, rationals(deltas))
+    assert_developed(dng(stored, *tags, compression=52546), LIGHT * 0.9, 0.08)

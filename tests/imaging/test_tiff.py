@@ -7,7 +7,17 @@ import pytest
 
 from imaging.errors import ImageError
 from imaging.reading import read
-from tests.imaging.scenes import HEIGHT, STORED, WIDTH, assert_same_light, light_of, scene, srgb
+from tests.imaging.scenes import (
+    HEIGHT,
+    STORED,
+    WIDTH,
+    assert_same_light,
+    codes,
+    light_of,
+    scene,
+    srgb,
+)
+from tests.imaging.test_hdr_formats import tiff
 
 LIGHT = scene(4)
 
@@ -63,3 +73,18 @@ def test_ycbcr_with_any_subsampling(across, down, orientation):
     units = np.rint(np.column_stack([y, cb.mean(1), cr.mean(1)])).astype("u1")
     tags = {258: [8] * 3, 262: [6], 274: [orientation], 530: [across, down]}
     assert_same_light(light_of(by_hand([units.tobytes()], tags, width, height)), scene(), 0.08)
+
+
+@pytest.mark.parametrize("codec", ["jpeg", "png", "webp", "jpegxl", "jpeg2000"])
+def test_tiles_that_are_images_themselves(codec):
+    assert_same_light(
+        light_of(tiff(codes(srgb(scene())), compression=codec, tile=(32, 48))), scene(), 0.12
+    )
+
+
+def test_light_at_no_alpha_survives_in_integers():
+    alpha = np.zeros((HEIGHT, WIDTH))
+    alpha[:8] = 1
+    picture = read(tiff(codes(np.dstack([srgb(scene()), alpha]), 16), extrasamples=["assocalpha"]))
+    over_black = srgb(picture.light.array()) * picture.alpha[..., None] / 65535
+    np.testing.assert_allclose(over_black, srgb(scene()), atol=1e-3)
