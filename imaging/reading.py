@@ -8,11 +8,7 @@ from typing import BinaryIO
 from imaging import colour
 from imaging.binary import size_of
 from imaging.declared import InputPrimaries, InputTransfer, Request
-from imaging.errors import (
-    ImageError,
-    UnknownFormatError,
-    explained,
-)
+from imaging.errors import ImageError, UnknownFormatError, explained
 from imaging.formats import exr, heif, jpeg, jxl, jxr, pfm, plain, png, radiance, raw, tiff, webp
 from imaging.limits import DEFAULT_MAX_PIXELS, check_size
 from imaging.metadata import Metadata

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 import tifffile
 
+from imaging.formats import raw
+from imaging.formats.boxes import box
+from imaging.metadata import Metadata
 from imaging.reading import read
 from tests.imaging import scenes
 from tests.imaging.scenes import HEIGHT, STORED, WIDTH, assert_same_light, light_of, scene
@@ -200,3 +203,10 @@ def test_a_linearisation_table_and_a_black_level_for_each_row():
     )
     tags = (50712, "H", 1024, table.tolist()), (50716, "2i", HEIGHT, rationals(deltas))
     assert_developed(dng(stored, *tags, compression=52546), LIGHT * 0.9, 0.08)
+
+
+def test_canons_boxes_give_the_camera_and_the_exposure():
+    boxes = {b"CMT1": {271: "Canon"}, b"CMT2": {0x8827: 800}}
+    data = b"".join(box(kind, Metadata(tags).exif()) for kind, tags in boxes.items())
+    found = raw._metadata(data)
+    assert (found.main[271], found.capture[0x8827]) == ("Canon", 800)
