@@ -44,7 +44,7 @@ class Submission:
         self._owner = owner
         key = request.headers.get("idempotency-key")
         self._key = hashlib.sha256(key.encode()).hexdigest() if key else None
-        self._earlier: Record | None = None
+        self._is_replay = False
 
     async def accept(self) -> Record:
         service, request = self._service, self._request
@@ -58,9 +58,9 @@ class Submission:
     def _admit(self, query: list[tuple[str, str]], size: int) -> None:
         """Refuse what can be refused before the body is read."""
         ledger = self._service.ledger
-        self._earlier = ledger.replay(self._owner, self._key)
+        self._is_replay = ledger.replay(self._owner, self._key) is not None
         self._options(query)
-        if not self._earlier:
+        if not self._is_replay:
             ledger.require_room(self._owner)
         self._service.store.require_space(size)
 
@@ -69,7 +69,7 @@ class Submission:
         if handling.webhook is not None:
             require_allowed(handling.webhook, self._service.settings)
         model = options.worker_model
-        if (advice := MODELS[model].how_to_serve) and not self._earlier:
+        if (advice := MODELS[model].how_to_serve) and not self._is_replay:
             workers = warm_workers(self._service.ledger.redis)
             if all(worker.model != model for worker in workers):
                 raise ProblemError(422, f"No worker holds the model {model}. {advice}")
@@ -83,8 +83,8 @@ class Submission:
                 raise ProblemError(422, "`source` stands in for the upload. Send no file with it.")
             form.files.clear()  # an empty body reads as an empty file
         record = self._record(options, handling, form)
-        if self._earlier:  # its source may be gone by now
-            return require_same(self._earlier, record)
+        if earlier := self._service.ledger.replay(self._owner, self._key):
+            return require_same(earlier, record)  # even if its source is gone by now
         if handling.source is not None:
             record.inputs = self._borrow(handling.source, form, drafts)
         image = form.image()
