@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from statistics import mode
 from typing import Any, BinaryIO, NamedTuple
 
-from imaging.errors import AlreadyHdrError, ImageError, TooManyPixelsError
+from imaging.errors import AlreadyHdrError, ImageError
 from imaging.picture import Header
 from imaging.reading import probe
 from pipeline.kinds import KINDS, Options
@@ -62,12 +62,10 @@ def _admit_bracket(frames: Sequence[OpenFile], options: Options, max_pixels: int
 
 
 def _header(upload: OpenFile, decoding: dict[str, Any], max_pixels: int) -> Header:
-    header = probe(upload.file, **(decoding | {"layer": None}))
-    if header.layers and decoding.get("layer"):
-        header = probe(upload.file, **decoding)
-    if header.pixels > max_pixels:
-        raise TooManyPixelsError(header.pixels, max_pixels)
-    return header
+    # A layer of a file that has none is the job's to refuse.
+    if decoding.get("layer") and not probe(upload.file).layers:
+        decoding = decoding | {"layer": None}
+    return probe(upload.file, max_pixels=max_pixels, **decoding)
 
 
 @contextmanager
