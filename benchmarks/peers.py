@@ -1,15 +1,14 @@
 """Other tone mappers, from linear light to 8-bit RGB."""
 
-import io
 import shutil
 import subprocess
 from collections.abc import Callable
 from functools import partial
 
 import cv2
+import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from imaging.colour import luminance
 from imaging.raster import Floats
@@ -39,7 +38,7 @@ def pfstmo(operator: str, scene: Floats) -> Codes:
     gamma = "" if operator in GAMMA_ENCODED else "pfsgamma -g 2.2 |"
     command = f"pfsinpfm - | pfstmo_{operator} | {gamma} pfsoutppm -"
     ppm = subprocess.run(command, shell=True, input=pfm, capture_output=True, check=True).stdout
-    return np.asarray(Image.open(io.BytesIO(ppm)))
+    return iio.imread(ppm, extension=".ppm")
 
 
 def installed_peers() -> dict[str, Method]:

@@ -1,7 +1,10 @@
 """Local averages over (N, C, h, w) images."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 _PIECE = 48
 
@@ -11,20 +14,29 @@ def gaussian_blur(
 ) -> Tensor:
     """Borders are mirrored without repeating the edge pixel, or else left out of the average."""
     radius = round(3 * sigma) if radius is None else radius
-    across = _blurred_down(image.mT, sigma, radius, mirrored).mT
-    return _blurred_down(across, sigma, radius, mirrored)
+    bands = (_band(n, sigma, radius, mirrored, image.dtype, image.device) for n in image.shape[-2:])
+    down, across = bands
+    # At working sizes, products are several times faster than a one-channel convolution.
+    rows = image.reshape(-1, image.shape[-1])
+    image = torch.cat([rows[:, near] @ piece.T for near, piece in across], 1).view(image.shape)
+    return torch.cat([piece @ image[..., near, :] for near, piece in down], -2)
 
 
-def _blurred_down(image: Tensor, sigma: float, radius: int, mirrored: bool) -> Tensor:
-    """At working sizes, products are several times faster than a one-channel convolution."""
-    length = image.shape[-2]
-    matrix = _blur_matrix(length, sigma, radius, mirrored, image)
-    # The matrix is a narrow band, so each piece of it needs only the rows near its own.
-    pieces = []
-    for top in range(0, length, _PIECE):
-        near = slice(max(0, top - radius), top + _PIECE + radius)
-        pieces.append(matrix[top : top + _PIECE, near] @ image[..., near, :])
-    return torch.cat(pieces, -2)
+@lru_cache(maxsize=128)
+@torch.inference_mode(False)
+def _band(
+    length: int, sigma: float, radius: int, mirrored: bool, dtype: torch.dtype, device: torch.device
+) -> list[tuple[slice, Tensor]]:
+    """The blur's matrix is a narrow band, so each piece of it needs only the rows near its own."""
+    matrix = _blur_matrix(
+        length, sigma, radius, mirrored, torch.empty(0, dtype=dtype, device=device)
+    )
+    tops = range(0, length, _PIECE)
+    spans = (slice(max(0, top - radius), top + _PIECE + radius) for top in tops)
+    return [
+        (near, matrix[top : top + _PIECE, near].clone())
+        for top, near in zip(tops, spans, strict=True)
+    ]
 
 
 def _blur_matrix(length: int, sigma: float, radius: int, mirrored: bool, like: Tensor) -> Tensor:
@@ -62,3 +74,11 @@ def local_line(
     slope = (mean_xy - mean_x * mean_y + doubt * prior) / (variance + doubt)
     slope, offset = gaussian_blur(torch.stack([slope, mean_y - slope * mean_x]), sigma)
     return slope, offset
+
+
+def greatest_around(image: Tensor) -> Tensor:
+    """The 3x3 maximum."""
+    # Several times faster than max_pool2d on one channel.
+    x = pad(image, (1, 1, 1, 1), mode="replicate")
+    x = x[..., :-2].maximum(x[..., 1:-1]).maximum(x[..., 2:])
+    return x[..., :-2, :].maximum(x[..., 1:-1, :]).maximum(x[..., 2:, :])

@@ -11,22 +11,25 @@ from imaging.writing import write_sdr
 from models.device import on_all_cores
 from models.tonemap.infrared import fuse, infrared_gain
 from models.tonemap.mapper import Controls
-from pipeline.kinds.tonemap import NIR, TonemapOptions
+from pipeline.kinds.tonemap import LOOK, NIR, TonemapOptions
 from pipeline.result import Result
 from pipeline.stages import DECODED, MODELLED
 from pipeline.strips import mapped, reduced, tensor
 from pipeline.work import Work
 
+NOISE_ROWS = 12
+HELD_PIXELS = 8_000_000
+
 
 def run(work: Work, options: TonemapOptions) -> Result:
     stages = work.stages
     with stages.stage("decode", DECODED):
-        picture = work.picture(options)
+        picture = work.picture(options, _enough(work, options))
         scene = picture.light
         for nir in work.files(NIR):
             scene = _fused(scene, read(nir.data, max_pixels=work.max_pixels).light, work.device)
     with stages.stage("model", MODELLED):
-        shown = tone_mapped(work, scene, picture, options)
+        shown, look = _shown_and_look(work, scene, picture, options)
     with stages.stage("encode", 1):
         file = write_sdr(
             stages.followed(shown),
@@ -35,20 +38,46 @@ def run(work: Work, options: TonemapOptions) -> Result:
             quality=options.quality,
             metadata=options.metadata,
         )
-    return work.result(file, picture, model_version=work.tone_mapper.version)
+    return work.result(file, picture, model_version=work.tone_mapper.version, look=look)
 
 
 def tone_mapped(work: Work, scene: Raster, picture: Picture, options: TonemapOptions) -> Raster:
     """`scene`, which is `picture`'s light, as display light within `max_size`."""
-    mapper = work.tone_mapper
+    return _shown_and_look(work, scene, picture, options)[0]
+
+
+def _shown_and_look(
+    work: Work, scene: Raster, picture: Picture, options: TonemapOptions
+) -> tuple[Raster, str | None]:
+    mapper, size = work.tone_mapper, scene.size
     controls = Controls(
-        options.exposure, options.detail, options.saturation, options.steps, options.seed
+        **options.model_dump(include={"exposure", "detail", "saturation", "steps", "seed"}),
+        even=options.metering == "even",
+        white_balance=options.white_balance == "auto",
+        # With a gain map it is an HDR scene, and must give the picture that an EXR of it would.
+        is_photo=picture.base is picture.light,
+        look=LOOK.decode(options.look) if options.look else None,
     )
-    small = reduced(visible(scene, picture), mapper.backbone.working_size(*scene.size), work.device)
+    working, whole = mapper.backbone.working_size(*size), scene
+    scene = fitted(whole, picture, options.max_size)
+    if scene is not whole and scene.width * scene.height <= HELD_PIXELS:
+        scene = scene.held()
+        # One trip through the full-size pixels then serves the model too.
+        if scene.width >= 2 * working[0] and scene.height >= 2 * working[1]:
+            whole = scene
+    small = reduced(visible(whole, picture), working, work.device)
+    rows = tensor(scene.sampled(scene.width, min(scene.height, NOISE_ROWS)).array(), work.device)
     with on_all_cores():
-        tone_map = mapper(small, scene.size, controls, work.stages.report_model)
-    scene = fitted(scene, picture, options.max_size)
-    return mapped(scene, tone_map.render(scene.size), work.device)
+        tone_map = mapper(small, size, controls, work.stages.report_model, rows=rows)
+    look = LOOK.encode(tone_map.look) if tone_map.look else None
+    return mapped(scene, tone_map.render(scene.size), work.device), look
+
+
+def _enough(work: Work, options: TonemapOptions) -> int | None:
+    """The longest side of any copy that the job needs, if that is not the whole image."""
+    if options.max_size is None or options.format == "ultrahdr" or work.files(NIR):
+        return None
+    return max(options.max_size, *work.tone_mapper.backbone.working_size(1_000_000, 1))
 
 
 def _fused(scene: Raster, infrared: Raster, device: torch.device) -> Raster:

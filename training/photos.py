@@ -18,6 +18,7 @@ def load_photos(folder: Path, short_side: int) -> list[Tensor]:
 
 def photo_paths(folder: Path) -> list[Path]:
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in ENDINGS)
+    paths = [path for path in paths if not path.name.endswith(".gain.png")]
     if not paths:
         raise SystemExit(f"{folder} holds no photos ({', '.join(sorted(ENDINGS))}).")
     return paths

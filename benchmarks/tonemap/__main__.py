@@ -1,74 +1,76 @@
-"""Score the tone mapper, through HTTP, beside its peers and its ablations."""
+"""Score the tone mapper beside a baseline with no network, its ablations and its peers."""
 
 import argparse
-import io
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from benchmarks.peers import Codes, installed_peers
-from benchmarks.served import served
+from benchmarks.peers import Method, installed_peers
 from benchmarks.tables import markdown
+from benchmarks.tonemap import looks, phones, scenes
+from benchmarks.tonemap.baseline import Baseline
+from benchmarks.tonemap.jobs import Job
 from benchmarks.tonemap.variants import trained_variants, variants
 from evaluation.reference import DATA, reported_scores
 from evaluation.sheets import contact_sheet
-from evaluation.tonemap_scores import Scores, score
+from imaging.raster import Floats
 from imaging.reading import read
-from models.weights import WEIGHTS
+from models.device import best_device
+from models.tonemap.compact.backbone import BUNDLED, CompactBackbone
+from models.tonemap.mapper import ToneMapper
 
-HEADER = ("Method", "TMQI", "S", "N", "NIQE", "Black point", "Reversals %", "Lost %")
-DECIMALS = (3, 3, 3, 2, 1, 2, 2)
+TABLES = ("scenes", "phones", "looks")
 QUOTED = "LA-Net"
-
-
-def row(name: str, scores: Iterable[float]) -> list[str]:
-    return [name, *(f"{x:.{places}f}" for x, places in zip(scores, DECIMALS, strict=True))]
-
-
-def quoted_row() -> list[str]:
-    peer = next(peer for peer in reported_scores() if peer["method"] == QUOTED)
-    return row(f"{QUOTED} (quoted)", (float(peer[name]) for name in Scores._fields))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tonemap", description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--scenes", type=Path, default=DATA / "hdr-scenes", help="EXR files")
+    parser.add_argument("--phones", type=Path, default=DATA / "phone-photos" / "test")
     parser.add_argument("--peers", action="store_true", help="OpenCV, and pfstmo if installed")
     parser.add_argument("--ablations", type=int, metavar="STEPS", help="0: none that need training")
-    parser.add_argument(
-        "--weights", type=Path, default=WEIGHTS / "compact.safetensors", help="for the ablations"
-    )
+    parser.add_argument("--weights", type=Path, default=BUNDLED)
     parser.add_argument("--sheets", type=Path, help="a folder for a contact sheet of each method")
     arguments = parser.parse_args()
 
-    files = {path.stem: path.read_bytes() for path in sorted(arguments.scenes.glob("*.exr"))}
-    scenes = [read(data).light.array() for data in files.values()]
-
-    def measured(name: str, pictures: list[Codes]) -> list[str]:
-        if arguments.sheets:
-            arguments.sheets.mkdir(parents=True, exist_ok=True)
-            cells = list(zip(files, pictures, strict=True))
-            sheet = contact_sheet([cells[first : first + 5] for first in range(0, len(cells), 5)])
-            sheet.save(arguments.sheets / f"{name.replace(':', '')}.png")
-        return row(name, np.mean(list(map(score, scenes, pictures)), axis=0))
-
-    rows = []
-    with served() as service:
-        for format in ("png", "jpeg"):
-            results = (service.convert("tonemap", data, format=format) for data in files.values())
-            pictures = [np.asarray(Image.open(io.BytesIO(x.content)))[..., :3] for x in results]
-            rows.append(measured(f"Dodgeburn, {format.upper()}", pictures))
-    methods = installed_peers() if arguments.peers else {}
+    mappers = {"Dodgeburn": ToneMapper(CompactBackbone(best_device(), arguments.weights))}
     if arguments.ablations is not None:
-        methods |= variants(arguments.weights)
+        mappers |= variants(arguments.weights)
+        mappers["No network"] = ToneMapper(Baseline(DATA / "phone-photos" / "train"))
     if arguments.ablations:
-        methods |= trained_variants(arguments.ablations, Path("runs/compact-ablations"))
-    if arguments.peers and arguments.scenes == parser.get_default("scenes"):
-        rows.append(quoted_row())
-    rows += [measured(name, list(map(method, scenes))) for name, method in methods.items()]
-    print(markdown(HEADER, rows))
+        mappers |= trained_variants(arguments.ablations, Path("runs/compact-ablations"))
+    jobs = {name: Job(mapper) for name, mapper in mappers.items()}
+    paths = sorted(arguments.scenes.glob("*.exr"))
+    lights = {path.stem: read(path.read_bytes()).light.array() for path in paths}
+
+    if "scenes" in arguments.tables:
+        methods: dict[str, Method] = {"Dodgeburn": jobs["Dodgeburn"]}
+        methods["Dodgeburn, `metering=even`"] = Job(mappers["Dodgeburn"], metering="even")
+        methods |= jobs | (installed_peers() if arguments.peers else {})
+        rows = [_scene_row(name, x, lights, arguments.sheets) for name, x in methods.items()]
+        if arguments.peers and arguments.scenes == parser.get_default("scenes"):
+            tmqi = next(x["tmqi"] for x in reported_scores() if x["method"] == QUOTED)
+            rows.append([f"{QUOTED} (quoted)", *scenes.cells([*[np.nan] * 8, float(tmqi)])])
+        print(markdown(("Method", *scenes.HEADER), rows), end="\n\n", flush=True)
+    if "phones" in arguments.tables:
+        photos = phones.phone_photos(arguments.phones)
+        rows = [[name, *phones.row(job, photos)] for name, job in jobs.items()]
+        print(markdown(("Method", *phones.HEADER), rows), end="\n\n", flush=True)
+    if "looks" in arguments.tables:
+        print(markdown(looks.HEADER, looks.rows(jobs["Dodgeburn"], list(lights.values()))))
+
+
+def _scene_row(
+    name: str, method: Method, lights: dict[str, Floats], sheets: Path | None
+) -> list[str]:
+    pictures = list(map(method, lights.values()))
+    if sheets:
+        sheets.mkdir(parents=True, exist_ok=True)
+        cells = list(zip(lights, pictures, strict=True))
+        sheet = contact_sheet([cells[first : first + 5] for first in range(0, len(cells), 5)])
+        sheet.save(sheets / f"{''.join(filter(str.isalnum, name))}.png")
+    return [name, *scenes.row(lights, pictures)]
 
 
 if __name__ == "__main__":

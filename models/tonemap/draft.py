@@ -24,15 +24,14 @@ def sample_draft(
     settings = backbone.settings
     height, width = conditions.structure.shape[-2:]
     tiling = Tiling(height, width, settings.tile, settings.stride)
-    batches = [
-        Conditions(*tiles)
-        for tiles in zip(
-            *(tiling.split(x).split(settings.tiles_per_batch) for x in conditions), strict=True
-        )
-    ]
+    batches = [conditions]
+    if settings.tile:
+        split = (tiling.split(x).split(settings.tiles_per_batch) for x in conditions)
+        batches = [Conditions(*tiles) for tiles in zip(*split, strict=True)]
     # Drawn on the CPU, so that a seed gives the same picture on every device.
     generator = torch.Generator().manual_seed(seed)
-    noise = torch.randn(settings.noise_shape, generator=generator, device="cpu").to(backbone.device)
+    shape = settings.noise_shape or (1, height, width)
+    noise = torch.randn(shape, generator=generator, device="cpu").to(backbone.device)
     schedule = backbone.schedule(steps)
     steps_taken = count(1)
 
@@ -47,4 +46,5 @@ def sample_draft(
         )
         return backbone.display(denoiser.decode(z))
 
-    return tiling.merge(torch.cat([sample(tiles) for tiles in batches]))
+    samples = torch.cat([sample(tiles) for tiles in batches])
+    return tiling.merge(samples) if settings.tile else samples

@@ -1,29 +1,23 @@
 """The tone-mapping pipeline that every backbone shares: hints, draft, fitted map."""
 
-import math
 from collections.abc import Callable, Container
-from dataclasses import dataclass
 
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from models.colour import srgb_decode
 from models.tonemap import panorama
-from models.tonemap.backbone import Backbone, Conditions
+from models.tonemap.backbone import Backbone, Conditions, Controls, Plan, Planner
 from models.tonemap.draft import sample_draft
 from models.tonemap.fit import fit_line
 from models.tonemap.levels import Levels, without_strays
+from models.tonemap.parameters import PARAMETERS as P
+from models.tonemap.parameters import Fit
+from models.tonemap.repairs import ColourNoise, Specks
 from models.tonemap.structure import luma
 from models.tonemap.tone_map import Rendition, ToneMap
 
-
-@dataclass(frozen=True)
-class Controls:
-    exposure: float = 0.0
-    detail: float = 1.0
-    saturation: float = 1.0
-    steps: int | None = None
-    seed: int = 0
+__all__ = ["Controls", "ToneMapper"]
 
 
 class ToneMapper:
@@ -37,27 +31,27 @@ class ToneMapper:
         size: tuple[int, int],
         controls: Controls,
         on_progress: Callable[[float], None] = lambda _: None,
+        *,
+        rows: Tensor | None = None,
     ) -> ToneMap | Rendition:
-        """`scene` is (h, w, 3) linear light: a scene of `size`, reduced to the working size."""
+        """`scene` is (h, w, 3) linear light: a scene of `size`, reduced to the working size.
+
+        `rows` are a few of those that will be rendered, as they are, and tell its noise.
+        """
         scene = self.at_working_size(scene, size)
+        if isinstance(self.backbone, Planner):
+            plan = self.backbone.plan(scene, controls)
+            line = self._line(plan, size, controls, on_progress, P.compact_fit)
+            noise = None if rows is None else ColourNoise.of(rows, scene, plan)
+            return ToneMap(line, plan, controls, Specks.of(scene, plan), noise)
         conditions = self.backbone.conditions(scene)
         if self.backbone.last_step and self.backbone.working_size(*size) == size:
             draft = self.draft(conditions, controls, on_progress)
             codes = self.backbone.last_step(draft, scene, controls.detail, controls.saturation)
             return Rendition((srgb_decode(codes.clamp(0, 1)) * 2**controls.exposure).clamp_max(1))
-
-        def fit(stops: Tensor, conditions: Conditions) -> Tensor:
-            draft = self.draft(conditions, controls, on_progress)
-            return fit_line(stops, luma(draft), controls.detail)
-
         levels = Levels.of(scene)
-        if panorama.is_full_circle(levels.stops, size):
-            around = Conditions(*map(panorama.wrapped, conditions))
-            line = panorama.unwrapped(fit(panorama.wrapped(levels.stops), around))
-        else:
-            line = fit(levels.stops, conditions)
-        line[1] += controls.exposure * math.log(2)
-        return ToneMap(line, levels.white, levels.floor, _purity(levels), controls.saturation)
+        plan = Plan(levels, conditions, purity=_purity(levels))
+        return ToneMap(self._line(plan, size, controls, on_progress, P.fit), plan, controls)
 
     def at_working_size(self, scene: Tensor, size: tuple[int, int]) -> Tensor:
         width, height = self.backbone.working_size(*size)
@@ -82,7 +76,34 @@ class ToneMapper:
     def refined_steps(self, steps: int) -> Container[int]:
         return range(steps // 2)
 
+    def _line(
+        self,
+        plan: Plan,
+        size: tuple[int, int],
+        controls: Controls,
+        on_progress: Callable[[float], None],
+        fit: Fit,
+    ) -> Tensor:
+        circle = panorama.is_full_circle(plan.levels.stops, size)
+        extended = panorama.wrapped if circle else lambda image: image
+        if plan.hint is not None and plan.share < P.least_share:
+            draft = extended(plan.hint)
+        else:
+            conditions = Conditions(*map(extended, plan.conditions))
+            draft = luma(self.draft(conditions, controls, on_progress))
+            if plan.hint is not None:
+                draft = _towards(extended(plan.hint), draft, plan.share)
+        line = fit_line(extended(plan.levels.stops), draft, controls.detail, plan.hardness, fit)
+        return panorama.unwrapped(line) if circle else line
+
+
+def _towards(hint: Tensor, sample: Tensor, share: float) -> Tensor:
+    """Sampling may add contrast, but not drive what the hint shows to black or to white."""
+    room = P.sample_room * hint.where(sample < hint, 1 - hint) + 1e-6
+    return hint + share * room * ((sample - hint) / room).tanh()
+
 
 def _purity(levels: Levels) -> float:
-    """The harder a scene is compressed, the more garish its unchanged colours would look."""
-    return 1 - 0.08 * float((levels.stops[levels.lit].std(correction=0) - 1.5).clamp(0, 2))
+    low, high = P.greyed_spread_stops
+    spread = float(levels.stops[levels.lit].std(correction=0).clamp(low, high))
+    return 1 - P.grey_per_stop * (spread - low)

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
-MARGIN = 36
+from models.tonemap.parameters import PARAMETERS
+
+MARGIN = PARAMETERS.panorama_margin
 
 
 def is_full_circle(stops: Tensor, size: tuple[int, int]) -> bool:

@@ -9,6 +9,9 @@ from torch.nn.functional import interpolate
 
 from models.colour import BT709_LUMINANCE, luminance
 from models.field import Field, Render, Size
+from models.tonemap.backbone import Controls, Plan
+from models.tonemap.repairs import ColourNoise, Specks
+from models.tonemap.shoulder import shown_
 
 # Pure blue is 13.9 times its luminance; anything beyond is a broken pixel.
 MOST_RATIO = 16.0
@@ -16,38 +19,58 @@ MOST_RATIO = 16.0
 
 @dataclass(frozen=True)
 class ToneMap:
-    """Display luminance is sigmoid(slope log2(Y / white + floor) + offset); `line` is (2, h, w).
+    """A pixel's tone is slope log2(Y / white + floor) + offset; `line` is (2, h, w).
 
-    Colours are mixed with grey to `purity`, and then take the paper's (C / Y)^saturation.
+    Colours are mixed with grey to the plan's purity, and then take the paper's (C / Y)^saturation.
     """
 
     line: Tensor
-    white: float
-    floor: float
-    purity: float
-    saturation: float
+    plan: Plan
+    controls: Controls
+    specks: Specks | None = None
+    noise: ColourNoise | None = None
+
+    @property
+    def look(self) -> tuple[float, ...] | None:
+        return self.plan.look
 
     def render(self, size: Size) -> Render:
         """From strips of the scene at `size` to linear display light of at most 1."""
-        line = Field(self.line, size, spline=False)
-        return lambda strip, rows: self._apply(strip, *line.planes(rows).flatten(1))
+        slope, offset = self.line
+        floor, hardness, exposure = (
+            self.plan.levels.floor,
+            self.plan.hardness,
+            self.controls.exposure,
+        )
+        line = Field(hardness * torch.stack([slope, offset + min(exposure, 0)]), size, spline=False)
+        colours = self.noise and Field(self.noise.colours, size, spline=False)
 
-    def _apply(self, strip: Tensor, slope: Tensor, offset: Tensor) -> Tensor:
-        planes = self._mix @ strip.flatten(0, 1).T
-        # Only the divisor gets the floor, so that black stays black.
-        y = planes[3].clamp_(0, 1e30).add_(self.floor)
-        ratios = planes[:3].div_(y).clamp_(-MOST_RATIO, MOST_RATIO)
-        shown = offset.addcmul_(slope, y.log2_()).sigmoid_()
-        if self.saturation != 1:
-            ratios = _saturated(ratios, self.saturation)
-        return _within_display(ratios, shown).view_as(strip)
+        def apply(strip: Tensor, rows: slice) -> Tensor:
+            if self.specks:
+                self.specks.mend_(strip, rows, size)
+            planes = self._mix @ strip.flatten(0, 1).T
+            y = planes[3].clamp_(0, 1e30)
+            if self.noise and colours:
+                self.noise.smooth_(planes[:3], y, colours.planes(rows).flatten(1))
+            # Only the divisor gets the floor, so that black stays black.
+            ratios = planes[:3].div_(y.add_(floor)).clamp_(-MOST_RATIO, MOST_RATIO)
+            slope, offset = line.planes(rows).flatten(1)
+            light = shown_(offset.addcmul_(slope, y.log2_()), hardness)
+            if exposure > 0:
+                # A hard shoulder would clip what more exposure pushes into it.
+                light.div_(light.lerp(light.new_ones(()), 2**-exposure))
+            if self.controls.saturation != 1:
+                ratios = _saturated(ratios, self.controls.saturation)
+            return _within_display(ratios, light).view_as(strip)
+
+        return apply
 
     @cached_property
     def _mix(self) -> Tensor:
-        """One product scales, mixes with grey, takes luminance and turns pixels into planes."""
+        """One product balances, mixes with grey, takes luminance and turns pixels into planes."""
         mix = self.line.new_tensor(BT709_LUMINANCE).repeat(4, 1)
-        mix[:3].lerp_(torch.eye(3, device=mix.device), self.purity)
-        return mix / self.white
+        mix[:3].lerp_(torch.eye(3, device=mix.device), self.plan.purity)
+        return mix * mix.new_tensor(self.plan.gains) / self.plan.levels.white
 
 
 @dataclass(frozen=True)
@@ -55,6 +78,7 @@ class Rendition:
     """A finished picture, (1, 3, h, w) linear display light, that is applied like a tone map."""
 
     light: Tensor
+    look = None
 
     def render(self, size: Size) -> Render:
         sized: Tensor = interpolate(self.light, size[::-1], mode="area")

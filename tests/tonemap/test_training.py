@@ -36,7 +36,8 @@ def run(photos, tmp_path_factory):
 def test_a_run_leaves_a_sheet_and_weights_that_the_service_loads(run):
     assert list((run / "control").glob("sheet-*.png"))
     backbone = CompactBackbone(torch.device("cpu"), run / "control" / "compact.safetensors")
-    assert backbone.version == f"compact-{weights(run, 'control').version}"
+    trained = weights(run, "control").tensors
+    assert all(x.equal(trained[name]) for name, x in backbone.network.state_dict().items())
 
 
 def test_the_generation_branch_stays_frozen_while_the_control_branch_learns(run):
@@ -59,5 +60,5 @@ def test_a_stopped_run_resumes_to_the_same_weights(photos, run, tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         train(photos, tmp_path)
     train(photos, tmp_path)
-    assert len(calls) == 9
+    assert len(calls) == 7
     assert weights(tmp_path, "control").version == weights(run, "control").version

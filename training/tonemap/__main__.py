@@ -17,7 +17,11 @@ def main(command_line: list[str] | None = None) -> None:
     model = import_module(f"training.tonemap.{name}")
 
     parser = argparse.ArgumentParser(description=__doc__, parents=[chooser])
-    parser.add_argument("--photos", type=Path, default=DATA / "ldr-photos")
+    if name == "compact":
+        folders = [DATA / x for x in ("finished-photos", "ldr-photos", "phone-photos/train")]
+        parser.add_argument("--photos", type=Path, nargs="+", default=folders)
+    else:
+        parser.add_argument("--photos", type=Path, default=DATA / "ldr-photos")
     parser.add_argument("--batch", type=int, default=8)
     Run.add_arguments(parser, Path("runs") / name)
     model.add_arguments(parser)

@@ -1,8 +1,9 @@
-"""The compact model's two stages: the generation branch, then the control branch."""
+"""The compact model's stages: the finisher, the generation branch, and the control branch."""
 
 import argparse
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -13,13 +14,20 @@ from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from evaluation.sheets import contact_sheet
+from models.tonemap.compact.backbone import BUNDLED
 from models.tonemap.compact.network import DualControlNetwork, Hints, Shape
 from models.tonemap.compact.space import TIMESTEPS, alpha_bar, from_latent, to_latent
-from models.weights import save_weights
+from models.weights import read_weights, save_weights
 from training.loop import Batch, Recipe, Run
+from training.photos import photo_paths
+from training.tonemap.album import Album
 from training.tonemap.examples import Examples
+from training.tonemap.finishing import Finishing
 
-GENERATION_SHARE = 0.12
+SHARES = {"finisher": 0.25, "generation": 0.09, "control": 0.66}
+ONLY = {"finisher": ["finisher"], "diffusion": ["generation", "control"]}
+# The finisher's examples are small.
+FINISHER_BATCHES = 6
 # Sampling settles the tones in its first step, from pure noise, so that level is practised most.
 PURE_NOISE_SHARE = 0.4
 
@@ -35,8 +43,8 @@ class Stage(Recipe):
         self.examples = examples
         self.batch_size = batch_size
         self.controlled = controlled
-        network.generation.requires_grad_(not controlled)
-        network.control.requires_grad_(controlled)
+        network.requires_grad_(False)
+        (network.control if controlled else network.generation).requires_grad_(True)
 
     def batch(self, rng: np.random.Generator) -> Batch:
         batch = self.examples.batch(self.batch_size, rng)
@@ -69,7 +77,7 @@ class Stage(Recipe):
         )
 
     def export(self, folder: Path) -> None:
-        save_weights(self.network, folder / "compact.safetensors", asdict(self.network.shape))
+        _export(self.network, folder)
 
     def _predict(self, z: Tensor, t: Tensor, batch: Batch) -> Tensor:
         control = self.network.control
@@ -80,17 +88,33 @@ class Stage(Recipe):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--hints", choices=get_args(Hints), default=Shape.hints)
+    parser.add_argument("--only", choices=ONLY, help="the other part is the bundled one")
 
 
 def stages(arguments: argparse.Namespace, run: Run) -> Iterator[tuple[Recipe, Run]]:
     """Each is trained before the next is asked for."""
     network = DualControlNetwork(Shape(hints=arguments.hints))
-    examples = Examples(arguments.photos)
+    paths = [path for folder in arguments.photos for path in photo_paths(folder)]
+    names = ONLY.get(arguments.only, list(SHARES))
+    kept = tuple(SHARES.keys() - names)
+    bundled = read_weights(BUNDLED).tensors.items()
+    network.load_state_dict({name: x for name, x in bundled if name.startswith(kept)}, strict=False)
 
-    def part(name: str, share: float) -> Run:
+    def part(name: str) -> Run:
+        share = SHARES[name] / sum(SHARES[x] for x in names)
         steps = run.steps and max(1, round(run.steps * share))
         return replace(run, folder=run.folder / name, minutes=run.minutes * share, steps=steps)
 
-    yield Stage(network, examples, arguments.batch, False), part("generation", GENERATION_SHARE)
-    network.control.encoder.load_state_dict(network.generation.encoder.state_dict())
-    yield Stage(network, examples, arguments.batch, True), part("control", 1 - GENERATION_SHARE)
+    if "finisher" in names:
+        album, batch = Album.of(paths, run.seed), FINISHER_BATCHES * arguments.batch
+        export = partial(_export, network)
+        yield Finishing(network.finisher, paths, album, batch, export), part("finisher")
+    if "control" in names:
+        examples = Examples(paths)
+        yield Stage(network, examples, arguments.batch, False), part("generation")
+        network.control.encoder.load_state_dict(network.generation.encoder.state_dict())
+        yield Stage(network, examples, arguments.batch, True), part("control")
+
+
+def _export(network: DualControlNetwork, folder: Path) -> None:
+    save_weights(network, folder / "compact.safetensors", asdict(network.shape))

@@ -10,7 +10,7 @@ from models.colour import luminance, srgb_decode, srgb_encode
 from models.filters import gaussian_blur
 from models.tonemap.compact.space import TILE, luma_hint_of, structure_of
 from training.loop import Batch
-from training.photos import load_photos, random_crop
+from training.photos import load_photo, random_crop
 
 SHORT_SIDE = 256
 # Cropped off after filtering, since tiles are cut from hints made on the whole scene.
@@ -18,10 +18,10 @@ MARGIN = 16
 
 
 class Examples:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, paths: list[Path]) -> None:
         self.lumas = [
             srgb_encode(luminance(srgb_decode(photo / 255), dim=0)).half()
-            for photo in load_photos(folder, SHORT_SIDE)
+            for photo in (load_photo(path, SHORT_SIDE) for path in paths)
         ]
         # Near-black and featureless wallpapers teach little about a finished picture.
         spread = np.array([float(luma.float().std()) for luma in self.lumas])

@@ -1,57 +1,60 @@
 """The compact model as a backbone."""
 
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from models.tonemap.backbone import Conditions, Settings
+from models.scene_reader import scene_reader
+from models.tonemap.backbone import Conditions, Controls, Plan, Settings
 from models.tonemap.compact import space
-from models.tonemap.compact.hint import hint_tones
+from models.tonemap.compact.hint import Hint
+from models.tonemap.compact.look import channel_gains
 from models.tonemap.compact.network import DualControlNetwork, Shape
 from models.tonemap.levels import Levels
+from models.tonemap.parameters import PARAMETERS as P
 from models.tonemap.sampler import Step
-from models.weights import WEIGHTS, load_network
+from models.weights import WEIGHTS, Weights, load_network, model_version, read_weights
 
-STRIDE = 72
-WORKING_PIXELS = 240 * 320
-MOST_TILES_ACROSS = 10
+BUNDLED = WEIGHTS / "compact.safetensors"
 
 
 class CompactBackbone:
     last_step = None
-    settings = Settings(
-        tile=space.TILE,
-        stride=STRIDE,
-        tiles_per_batch=32,
-        noise_shape=(1, space.TILE, space.TILE),
-        steps=2,
-        gamma=1.0,
-    )
+    settings = Settings(steps=P.steps, gamma=1.0)
 
-    def __init__(self, device: torch.device, path: Path = WEIGHTS / "compact.safetensors") -> None:
-        self.network, version = load_network(
-            path, lambda weights: DualControlNetwork(Shape(**weights.config)), "compact"
-        )
+    def __init__(self, device: torch.device, path: Path = BUNDLED) -> None:
+        borrowed = []
+
+        def build(weights: Weights) -> DualControlNetwork:
+            if not any(name.startswith("finisher.") for name in weights.tensors):
+                bundled = read_weights(BUNDLED)
+                borrowed.append(bundled.version)
+                weights.tensors.update(x for x in bundled.tensors.items() if "finisher." in x[0])
+            return DualControlNetwork(Shape(**weights.config))
+
+        self.network, version = load_network(path, build, "compact")
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.version = f"compact-{version}"
+        self.reader = scene_reader(device)
+        self.version = f"compact-{model_version(P, version, self.reader.version, *borrowed)}"
         self.device = device
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
-        """Whole tiles, chosen by the shape alone so that a scene looks the same at any size."""
-        scale = (WORKING_PIXELS / (width * height)) ** 0.5
+        """Chosen by the shape alone, so that a scene looks the same at any size."""
+        scale = (P.working_pixels / (width * height)) ** 0.5
+        across, down = (
+            min(P.longest_side, 16 * max(2, round(side * scale / 16))) for side in (width, height)
+        )
+        return across, down
 
-        def whole_tiles(length: float) -> int:
-            strides = round((length - space.TILE) / STRIDE)
-            return space.TILE + STRIDE * min(MOST_TILES_ACROSS - 1, max(0, strides))
-
-        return whole_tiles(width * scale), whole_tiles(height * scale)
+    def plan(self, scene: Tensor, controls: Controls) -> Plan:
+        plan = plan_of(Hint.of(scene, controls, self.reader, self.network.finisher))
+        return replace(plan, look=controls.look or plan.look)
 
     def conditions(self, scene: Tensor) -> Conditions:
-        levels = Levels.of(scene)
-        structure = space.structure_of(levels.stops)
-        return Conditions(structure, structure, space.luma_hint_of(hint_tones(levels)))
+        return self.plan(scene, Controls()).conditions
 
     def schedule(self, steps: int) -> list[Step]:
         times = torch.linspace(space.TIMESTEPS, 0, steps + 1, device="cpu").round()
@@ -63,6 +66,20 @@ class CompactBackbone:
 
     def display(self, decoded: Tensor) -> Tensor:
         return decoded.clamp(0, 1)
+
+
+def plan_of(hint: Hint) -> Plan:
+    survey, look, codes = hint
+    structure = space.structure_of(survey.stops)
+    return Plan(
+        Levels(survey.stops, survey.lit, 2 ** look.anchor.item(), 2 ** look.floor.item()),
+        Conditions(structure, structure, space.luma_hint_of(codes)),
+        hint=codes,
+        share=look.unfinished.item(),
+        hardness=2 ** look.hardness.item(),
+        gains=tuple(channel_gains(look.cast)[0].tolist()),
+        look=look.values(),
+    )
 
 
 class CompactDenoiser:

@@ -15,7 +15,7 @@ class TimeEmbedding(nn.Module):
         self.linear_1, self.linear_2 = (nn.Linear(TIME_WIDTH, TIME_WIDTH) for _ in range(2))
 
     def forward(self, t: Tensor) -> Tensor:
-        angles = t[:, None] * torch.logspace(0, -4, TIME_WIDTH // 2, device=t.device)
+        angles = t[:, None] * 10 ** torch.linspace(0, -4, TIME_WIDTH // 2, device=t.device)
         waves = torch.cat([angles.sin(), angles.cos()], 1).to(self.linear_1.weight.dtype)
         time: Tensor = self.linear_2(silu(self.linear_1(waves)))
         return time

@@ -1,65 +1,58 @@
-"""The tones that the compact model is hinted with for an HDR scene.
+"""The picture that the compact model is hinted with: the scene, as the finisher would finish it."""
 
-The paper's hint is one logarithmic curve. That leaves windows blank and rooms dark, so the curve
-is applied after an edge-aware dodge and burn, and its result is metered like a photograph.
-"""
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from models.filters import local_line
-from models.tonemap.curve import fit_strength, log_curve, quantiles
-from models.tonemap.levels import WHITE_RANK, Levels
-
-REGION_BLUR = 10.0
-REGION_EDGE_STOPS = 1.0
-REGION_SPREAD_STOPS = 1.1
-# A stronger curve turns the noise of an empty background into a grey wall.
-STRONGEST = 300.0
-# About sRGB's middle grey.
-KEY = 0.47
-METERING = 0.9
-NIGHT_DARKENING = 0.2
-HIGHLIGHT_ROOM = 0.18
-BLACK_POINT = 0.08
-BLACK_RANK = 5
+from models.scene_reader import SceneReader
+from models.tonemap.backbone import Controls
+from models.tonemap.compact.finisher import Finisher, gist, metered
+from models.tonemap.compact.look import Look, without_cast
+from models.tonemap.compact.survey import Survey
+from models.tonemap.parameters import PARAMETERS as P
 
 
-def hint_tones(levels: Levels) -> Tensor:
-    lit = levels.lit
-    y = torch.exp2(_dodged(levels.stops, lit))
-    ranked = quantiles(y[lit])
-    # Fog or a bare wall has no white in it.
-    y = y / ranked[WHITE_RANK].maximum(1.5 * ranked.median())
-    tones = log_curve(y, fit_strength(y[lit], STRONGEST))
-    lights_above = -levels.stops[lit].median()
-    # Bright windows need room under white for their own contrast; an overcast sky does not.
-    top = 1 - HIGHLIGHT_ROOM * ((lights_above - 1.5) / 3).clamp(0, 1)
-    # Where lights stand far above everything else it is night, and should stay so.
-    key = KEY * (1 - NIGHT_DARKENING * ((lights_above - 6) / 6).clamp(0, 1))
-    tones = _with_black_point(_metered(tones, lit, key / top), lit)
-    return (top * _metered(tones, lit, key / top)).clamp(0, 1)
+class Hint(NamedTuple):
+    """`survey` is of the balanced scene on the look's scale, and `codes` is (1, 1, h, w)."""
+
+    survey: Survey
+    look: Look
+    codes: Tensor
+
+    @classmethod
+    def of(
+        cls, scene: Tensor, controls: Controls, reader: SceneReader, finisher: Finisher
+    ) -> "Hint":
+        survey = Survey.of(scene)
+        features = reader(survey.view(scene))
+        if controls.look:
+            look = Look.of(controls.look, scene.device)
+            survey = Survey.of(without_cast(scene, look.cast), (look.anchor, look.floor))
+            tones = look.tones(survey) + finisher.dodge(look, survey, features.parts)
+            return cls(survey, look, look.codes(tones))
+
+        subject = _within_borders(scene, survey.lit)
+        seen = features if subject is scene else reader(Survey.of(subject).view(subject))
+        expected = finisher.probe(gist(seen))
+        cast = scene.new_zeros(1, 2)
+        if controls.white_balance:
+            cast = finisher.cast(scene, survey, expected)
+            survey = Survey.of(without_cast(scene, cast))
+        is_photo = scene.new_full((1, 1), controls.is_photo)
+        reading = finisher.read(survey, expected, is_photo)
+        if controls.even:
+            key = torch.full_like(is_photo, P.middle_grey)
+            reading = reading._replace(key=key, unfinished=reading.unfinished + 9 * (1 - is_photo))
+        look = finisher.look(survey, reading, is_photo)._replace(cast=cast)
+        tones = look.tones(survey) + finisher.dodge(look, survey, features.parts)
+        shift = metered(look, tones, survey, reading.key)
+        return cls(survey, look._replace(offset=look.offset + shift), look.codes(tones + shift))
 
 
-def _dodged(stops: Tensor, lit: Tensor) -> Tensor:
-    """Bring brightly and dimly lit regions closer, the more so the further apart they are."""
-    keep, shift = local_line(stops, stops, REGION_BLUR, REGION_EDGE_STOPS**2)
-    regions = keep * stops + shift
-    regions = regions - regions[lit].mean()
-    kept = (1 + regions[lit].square().mean() / REGION_SPREAD_STOPS**2) ** -0.25
-    return stops - (1 - kept) * regions
-
-
-def _metered(tones: Tensor, lit: Tensor, key: Tensor) -> Tensor:
-    """Move the average most of the way to `key`, holding black and white."""
-    inside = tones.clamp_max(1)
-    lift = torch.exp(METERING * (key.logit() - inside[lit].mean().logit(0.02)))
-    return lift * inside / (1 + (lift - 1) * inside) + (tones - inside)
-
-
-def _with_black_point(tones: Tensor, lit: Tensor) -> Tensor:
-    """Take off a veil of flare, or open crushed shadows. A scene without depth keeps its haze."""
-    ranked = quantiles(tones[lit])
-    darkest, depth = ranked[BLACK_RANK], ranked[WHITE_RANK] - ranked[BLACK_RANK]
-    veil = (0.8 * (darkest - BLACK_POINT)).minimum(0.3 * depth)
-    return ((tones - veil) / (1 - veil)).clamp_min(0)
+def _within_borders(scene: Tensor, lit: Tensor) -> Tensor:
+    for axis, other in ((2, 3), (3, 2)):
+        first, last = lit.any(other).flatten().nonzero()[[0, -1], 0].tolist()
+        if last - first < 0.95 * scene.shape[axis]:
+            scene = scene.narrow(axis, first, last - first + 1)
+    return scene

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, silu
 
 from models.tonemap.compact.blocks import Downsample, ResidualBlock, TimeEmbedding
+from models.tonemap.compact.finisher import Finisher
 
 Hints = Literal["two-scales", "one-scale", "mscn-only"]
 
@@ -68,7 +69,7 @@ class GenerationBranch(nn.Module):
             skips = [skip + residual for skip, residual in zip(skips, residuals, strict=True)]
         h = self.blocks[-1](skips[-1], time)
         for scale in reversed(range(len(self.ups))):
-            h = self.blocks[scale](skips[scale] + _doubled(self.ups[scale](h)), time)
+            h = self.blocks[scale](skips[scale] + _enlarged(self.ups[scale](h), skips[scale]), time)
         return pixel_shuffle(self.head(h), 2)
 
 
@@ -108,18 +109,23 @@ class ControlBranch(nn.Module):
         joined = self.join(torch.cat([encoder.downs[0](finest), luma], 1))
         features = encoder.descend([finest, encoder.blocks[1](joined, time)], time)
         for scale in reversed(range(len(self.ups))):
-            features[scale] = features[scale] + _doubled(self.ups[scale](features[scale + 1]))
+            coarser = self.ups[scale](features[scale + 1])
+            features[scale] = features[scale] + _enlarged(coarser, features[scale])
         return [output(silu(h)) for output, h in zip(self.outputs, features, strict=True)]
 
 
 class DualControlNetwork(nn.Module):
-    """Predicts the velocity v = sqrt(alpha) eps - sqrt(1 - alpha) x0 (Salimans and Ho 2022)."""
+    """Predicts the velocity v = sqrt(alpha) eps - sqrt(1 - alpha) x0 (Salimans and Ho 2022).
+
+    The finisher, which makes the luma hint, is stored with it.
+    """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
         self.generation = GenerationBranch(shape.widths)
         self.control = ControlBranch(shape)
+        self.finisher = Finisher()
 
     def forward(self, z: Tensor, t: Tensor, hints: tuple[Tensor, Tensor] | None) -> Tensor:
         time = self.generation.time(t)
@@ -128,6 +134,6 @@ class DualControlNetwork(nn.Module):
         return velocity
 
 
-def _doubled(features: Tensor) -> Tensor:
-    doubled: Tensor = interpolate(features, scale_factor=2, mode="bilinear")
-    return doubled
+def _enlarged(features: Tensor, like: Tensor) -> Tensor:
+    enlarged: Tensor = interpolate(features, like.shape[-2:], mode="bilinear")
+    return enlarged

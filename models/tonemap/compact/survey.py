@@ -1,0 +1,84 @@
+"""What is measured of a batch of scenes before anything is decided. None of it has units."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
+
+from models.colour import luminance, srgb_encode
+from models.filters import gaussian_blur
+from models.tonemap.parameters import PARAMETERS as P
+
+RANKS = 256
+_CELLS_ACROSS = 32
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Images are (B, 1, h, w), and numbers (B, 1).
+
+    `stops` is log2(Y / 2^anchor + 2^floor), and `ranked` its even quantiles where it is `lit`:
+    black borders and empty backgrounds must not set the exposure.
+    """
+
+    anchor: Tensor
+    floor: Tensor
+    stops: Tensor
+    regions: Tensor
+    lit: Tensor
+    ranked: Tensor
+
+    @classmethod
+    def of(cls, scenes: Tensor, scale: tuple[Tensor, Tensor] | None = None) -> "Survey":
+        """`scale` is another survey's anchor and floor."""
+        y = luminance(scenes, dim=1).clamp(1e-37, 1e37).log2()
+        deepest = y.amax((2, 3), keepdim=True) + torch.log2(y.new_tensor(P.deepest / 64))
+        lit = y >= deepest
+        ranked = _quantiles(y, lit)
+        low = ranked[:, RANKS // 20, None] + torch.log2(y.new_tensor(P.floor_share))
+        mean = torch.logaddexp2(ranked, low).mean(1, keepdim=True)
+        anchor, floor = scale or (mean, low - mean)
+        stops = torch.logaddexp2(y - anchor[..., None, None], floor[..., None, None])
+        ranked = torch.logaddexp2(ranked - anchor, floor)
+        return cls(anchor, floor, stops, regions_of(stops), lit, ranked)
+
+    def mean(self, image: Tensor) -> Tensor:
+        return (image * self.lit).sum((2, 3)) / self.lit.sum((2, 3))
+
+    def view(self, scenes: Tensor) -> Tensor:
+        """Code values for the scene reader, through one fixed curve. What is not lit is grey."""
+        middle = self.anchor + self.ranked[:, RANKS * 9 // 10, None] / 2
+        light = (scenes * torch.exp2(-middle)[..., None, None]).clamp(0, 1e6).where(self.lit, 1)
+        light = P.reader_exposure * light
+        light = light / (1 + light.amax(1, keepdim=True))
+        side = (P.reader_side, P.reader_side)
+        return srgb_encode(interpolate(light, side, mode="bilinear", antialias=True))
+
+
+def regions_of(stops: Tensor, edge_stops: float = P.region_edge_stops) -> Tensor:
+    """A fast guided filter (He and Sun 2015): texture goes, and edges between regions stay."""
+    height, width = stops.shape[-2:]
+    side = (height * width) ** 0.5
+    cell = max(1, round(side / _CELLS_ACROSS))
+    blur = P.region_blur * side / cell
+    moments = avg_pool2d(torch.cat([stops, stops * stops], 1), cell, ceil_mode=True)
+    mean, square = gaussian_blur(moments, blur).chunk(2, 1)
+    variance = (square - mean * mean).clamp_min(0)
+    keep = variance / (variance + edge_stops**2)
+    line = gaussian_blur(torch.cat([keep, mean - keep * mean], 1), blur)
+    keep, shift = interpolate(line, (height, width), mode="bilinear").chunk(2, 1)
+    regions: Tensor = torch.addcmul(shift, keep, stops)
+    return regions
+
+
+def _quantiles(values: Tensor, counted: Tensor) -> Tensor:
+    # Sorting is slow, and a fifth of a working-size image gives the same quantiles.
+    every = 5 if counted.sum((1, 2, 3)).min() > 64 * RANKS else 1
+    values, counted = (x.flatten(1)[:, ::every] for x in (values, counted))
+    # Each is the mean of several near it, which one pixel cannot move far.
+    near = torch.linspace(0.2, 0.8, 7, device=values.device)
+    places = (torch.arange(RANKS, device=values.device)[:, None] + near).flatten() / RANKS
+    ordered = values.where(counted, torch.inf).sort().values
+    picked = ordered.gather(1, (places * counted.sum(1, keepdim=True)).long())
+    return picked.view(len(values), RANKS, -1).mean(2)
