@@ -76,7 +76,7 @@ def jpeg_of(codes: Codes, seconds: float | None = None, taken: str | None = None
         exif.get_ifd(IFD.Exif)[Tag.ExposureTime] = IFDRational(round(seconds * 2**20), 2**20)
     if taken:
         exif.get_ifd(IFD.Exif)[Tag.DateTimeOriginal] = taken
-    Image.fromarray(codes).save(file, "JPEG", quality=95, exif=exif)
+    Image.fromarray(codes).save(file, "JPEG", quality=95, subsampling="4:4:4", exif=exif)
     return file.getvalue()
 
 

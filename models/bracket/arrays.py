@@ -78,14 +78,6 @@ def thrice(plane: Array) -> Array:
     return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
 
 
-def mixed(first: Array, second: Array, share: Array) -> Array:
-    """Two colour images, with `share` of the second."""
-    result: Array = second - first
-    result *= thrice(share)
-    result += first
-    return result
-
-
 def ramp(values: Array, zero: float, one: float) -> Array:
     return np.asarray(((values - zero) * (1 / (one - zero))).clip(0, 1))
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.bracket.arrays import Array, brightest, grey, mixed, ramp, thrice
+from models.bracket.arrays import Array, brightest, grey, ramp, thrice
 from models.bracket.parameters import PARAMETERS as P
 from models.bracket.response import Response
 
 # How far a pixel's weight depends on its neighbours.
 HALO = 2
+_MEAN = np.full((1, 3), 1 / 3, np.float32)
+_NEGLIGIBLE = 0.01
 _TINY = np.float32(1e-30)
 
 
@@ -21,49 +23,64 @@ class Estimate:
     light: Array
     variance: Array
     clipped: Array
-    """From 0 to 1: the share of `light` that is only a lower bound."""
+    """From 0 to 1 in each channel: the share of `light` that is only a lower bound."""
     bound: Array
     """That bound."""
-
-    @property
-    def blown(self) -> bool:
-        return bool(self.clipped.max() > 0.01)
+    blown: bool
+    """Whether any of it is."""
 
     def surprise(self, other: "Estimate") -> Array:
         """The squared difference round each pixel, in units of its expected value."""
-        change = other.light - self.light
-        change *= change
-        return cv2.blur(grey(change) / (self.variance + other.variance), (2 * HALO + 1,) * 2)
+        return _around((other.light - self.light) ** 2 / (self.variance + other.variance))
 
     def add(self, other: "Estimate", trust: Array | float, noise: float, darker: bool) -> Array:
         """Takes in another frame, and returns the share that it got.
 
-        A difference beyond the noise counts as that frame's own variance, so whatever moved
-        leaves a trace no stronger than the noise that it replaces.
+        A surprise beyond `noise` counts as that frame's own variance, so whatever moved leaves a
+        trace no stronger than the noise that it replaces.
         """
-        doubt = self.surprise(other) * (P.rejection / noise) + (1 - P.rejection * P.agreement)
-        sound = 1 - other.clipped
-        share: Array = self.variance / ((self.variance + other.variance) * doubt.clip(1, np.inf))
-        share *= sound * (1 - self.clipped) * trust
-        self.light = mixed(self.light, other.light, share)
-        if darker and self.blown:
+        change, share = other.light - self.light, self.variance + other.variance
+        np.divide(1 - other.clipped if other.blown else 1, share, out=share)
+        if self.blown:
+            share *= 1 - self.clipped
+        surprise = change * change
+        surprise *= share
+        belief = noise * trust / _around(surprise).clip(noise, np.inf)
+        if replaces := darker and self.blown:
             # Less light than the bound is something else, which has moved in front.
-            behind = ramp(grey(other.light) / (grey(self.bound) + _TINY), *P.hidden)
-            taken = self.clipped * behind * trust
-            self.light += thrice(taken) * (other.light - self.bound)
-            self.clipped = self.clipped - taken * sound
-            self.bound = mixed(
-                self.bound, other.light, taken * other.clipped / (self.clipped + 1e-6)
-            )
-            share += taken
-        self.variance = (1 - share) ** 2 * self.variance + share**2 * other.variance
-        return share
+            behind = ramp(grey(other.light) / (grey(self.bound) + _TINY), *P.hidden) * trust
+            belief += brightest(self.clipped) * (behind - belief)
+        share *= self.variance
+        share *= thrice(belief)
+        change *= share
+        self.light = np.add(self.light, change, out=change)
+        self.variance -= np.multiply(self.variance, share, out=surprise)
+        if replaces:
+            share += self._replace_clipped(other, behind)
+        return np.asarray(share)
 
     def filled(self, fill: Array) -> Array:
-        """The light, with the channels that are still clipped raised to `fill`."""
-        at_bound = ramp(self.bound / thrice(brightest(self.bound) + _TINY), 0.4, 0.8)
-        missing = cv2.max(fill, self.bound) - self.bound
-        return np.asarray(self.light + thrice(self.clipped) * at_bound * missing)
+        """The light, with what is still clipped raised to `fill`."""
+        # Nearly clipped channels rise with the clipped one, or their noise would become colour.
+        at_bound = ramp(self.bound / thrice(brightest(self.bound) + _TINY), 0.3, 0.6)
+        at_bound *= thrice(brightest(self.clipped))
+        return np.asarray(self.light + at_bound * (cv2.max(fill, self.bound) - self.bound))
+
+    def _replace_clipped(self, darker: "Estimate", trust: Array) -> Array:
+        taken, rise = self.clipped * thrice(trust), darker.light - self.bound
+        rise *= taken
+        self.light += rise
+        self.variance += taken * (darker.variance - self.variance)
+        self.clipped -= taken
+        if darker.blown:
+            self.clipped += taken * darker.clipped
+            self.bound = self.bound + rise * darker.clipped / (self.clipped + 1e-6)
+        self.blown = bool(self.clipped.max() > _NEGLIGIBLE)
+        return np.asarray(taken)
+
+
+def _around(values: Array) -> Array:
+    return cv2.blur(cv2.transform(values, _MEAN), (2 * HALO + 1,) * 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +112,14 @@ class Sensor:
         return float(self.light[0, -1, 1])
 
     def read(self, codes: Array) -> Estimate:
-        # One weight for all channels, since a camera's colours go wrong once any of them clips.
-        light, top = cv2.LUT(codes, self.light), brightest(codes)
-        return Estimate(light, cv2.LUT(top, self.variance), cv2.LUT(top, self.clipped), light)
+        light, variance = cv2.LUT(codes, self.light), cv2.LUT(codes, self.variance)
+        if not self.clipped[codes.max()]:
+            return Estimate(light, variance, np.zeros_like(light), light, blown=False)
+        # A camera's colours go wrong once any channel clips.
+        error = thrice(P.colour_error * cv2.LUT(brightest(codes), self.clipped))
+        error *= light
+        cv2.accumulateSquare(error, variance)
+        return Estimate(light, variance, cv2.LUT(codes, self.clipped), light, blown=True)
 
     def step(self, codes: Array) -> Array:
         """The light that one level more would add."""

@@ -20,8 +20,9 @@ def fill(known: Estimate, darkest: Array, trust: Array | float, guess: Guess | N
     What even that frame clipped is guessed. What it does not show, since something moved in front
     or it lay outside the frame, is like the highlights round it.
     """
-    lost = known.clipped * trust * ramp(255 - brightest(darkest), *P.clip_fade)
-    light, holes = known.light, known.clipped - lost
+    clipped = brightest(known.clipped)
+    lost = clipped * trust * ramp(255 - brightest(darkest), *P.clip_fade)
+    light, holes = known.light, clipped - lost
     if guess and lost.mean() > _NEGLIGIBLE:
         light = light * (1 + thrice(lost) * (guess(darkest) - 1))
     if holes.mean() < _NEGLIGIBLE:

@@ -56,7 +56,7 @@ class Layer:
     share: Array
     """How much of the result comes from this frame."""
     noise: float = 1
-    """Its usual squared difference from the frames before it, over what the sensors expect."""
+    """The squared difference from the frames before it that is still noise, over the expected."""
 
     def pixels(self, window: Window, sharp: bool = True) -> Array:
         interpolation = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR

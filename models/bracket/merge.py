@@ -9,6 +9,7 @@ import numpy as np
 from models.bracket.alignment import Map
 from models.bracket.arrays import (
     Array,
+    brightest,
     covered,
     halved,
     projected,
@@ -21,15 +22,15 @@ from models.bracket.arrays import (
 from models.bracket.fusion import HALO, Sensor
 from models.bracket.highlights import Guess, fill
 from models.bracket.layers import Layer, Window
-from models.bracket.motion import followed, moved, trusted
+from models.bracket.motion import clear_of, followed, moved
 from models.bracket.parameters import PARAMETERS as P
 from models.bracket.response import fit_response
 from models.bracket.shots import Shot
 
-TILE = (512, 128)
+TILE = (256, 128)
 _PATCH, _PATCHES_ACROSS = 24, 7
 # Cells have little noise but bear every fault of the curve, so they are judged leniently.
-_GRID_NOISE = 4
+_GRID_NOISE = 8
 _WORTH_FOLLOWING = 5e-4
 
 
@@ -74,8 +75,14 @@ class Merge:
                 grid, flow = remapped(grid, flow), flow * self._cell
                 other, its_slope = sensor.read(grid), sensor.step(grid)
                 changed = moved(known, other, slope + its_slope)
-            trust = trusted(changed, seen[index], known.clipped if darker else None)
-            share = known.add(other, trust, _GRID_NOISE, darker)
+            trust = clear_of(changed, seen[index])
+            if darker and (changed * _near(known.clipped)).any():
+                # Between stirring twigs, it still knows the sky better than any guess.
+                bodies = changed & cv2.dilate(
+                    moved(known, other, slope + its_slope, P.stir), square(2 * P.stir)
+                )
+                trust = cv2.max(trust, clear_of(bodies, seen[index]) * _near(known.clipped))
+            share = brightest(known.add(other, trust, _GRID_NOISE, darker))
             slope += share * (its_slope - slope)
             for layer in self.layers:
                 layer.share *= 1 - share
@@ -133,14 +140,18 @@ class Merge:
         starts = (np.linspace(0, x - side, _PATCHES_ACROSS + 2, dtype=int)[1:-1] for x in self.size)
         windows = [Window(left, top, side, side, self._cell) for left, top in product(*starts)]
         known = self._sensor.read(np.vstack([window.pixels(self._codes) for window in windows]))
+        usual = 1.0
         for layer in self.layers:
             other = layer.sensor.read(np.vstack([layer.pixels(window) for window in windows]))
             trust = np.vstack([window.enlarged(layer.trust) for window in windows])
             usable = (_near(known.clipped + other.clipped) == 0) & (trust > 0.5)
             if usable.sum() > side**2:
-                layer.noise = max(float(np.median(known.surprise(other)[usable])), 0.05)
+                usual = max(float(np.median(known.surprise(other)[usable])), 0.05)
+            layer.noise = usual * (
+                P.agreement if layer.homography is None else P.resampled_agreement
+            )
             known.add(other, trust, layer.noise, layer.darker)
 
 
-def _near(mask: Array) -> Array:
-    return cv2.dilate(mask, square(HALO))
+def _near(clipped: Array) -> Array:
+    return cv2.dilate(brightest(clipped), square(HALO))

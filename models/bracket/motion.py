@@ -21,37 +21,31 @@ from models.bracket.parameters import PARAMETERS as P
 _SHORTEST_SIDE = 48
 
 
-def moved(known: Estimate, other: Estimate, level: Array) -> Array:
-    """1 where either lies well outside its neighbours in the other. `level` is a level's light."""
+def moved(known: Estimate, other: Estimate, level: Array, reach: int = 1) -> Array:
+    """1 where either is unlike every cell of the other within reach. `level` is a level's light."""
+    near = square(reach)
 
     def above(upper: Estimate, lower: Estimate) -> Array:
-        high = cv2.dilate(lower.light, square(1))
-        gap = cv2.max(upper.light - high, cv2.erode(upper.light, square(1)) - lower.light)
+        gap = cv2.max(
+            upper.light - cv2.dilate(lower.light, near), cv2.erode(upper.light, near) - lower.light
+        )
         # Cameras bend their highlights in ways that no one curve tells.
-        share = P.moved_share + (1 - P.hidden[1]) * upper.clipped
+        share = P.moved_share * (1 + brightest(upper.clipped))
         allowed = P.moved_levels * level + share * brightest(upper.light)
         # Anything may be brighter than a clipped pixel.
-        return np.asarray(brightest(gap) / allowed * (1 - cv2.dilate(lower.clipped, square(1))))
+        sound = 1 - cv2.dilate(brightest(lower.clipped), square(1))
+        return np.asarray(brightest(gap) / allowed * sound)
 
     beyond = cv2.max(above(known, other), above(other, known)) > 1
     # Specks are noise, or are left to the test of each pixel at full size.
     return (cv2.blur(beyond.astype(np.float32), (3, 3)) > 0.3).astype(np.uint8)
 
 
-def trusted(changed: Array, seen: Array, blown: Array | None) -> Array:
-    """From 0 to 1: how far a frame may be used, given what moved and what is clipped so far."""
-
-    def clear_of(mask: Array) -> Array:
-        mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(P.margin)) | (seen == 0)
-        mask = cv2.dilate(mask, square(P.margin)).astype(np.float32)
-        return ramp(blurred(mask, P.margin / 2), 0.9, 0.02)
-
-    if blown is None:
-        return clear_of(changed)
-    # Between stirring twigs, a darker frame still knows the sky better than any guess.
-    cores = cv2.morphologyEx(changed, cv2.MORPH_OPEN, square(P.twig))
-    bodies = changed & cv2.dilate(cores, square(3 * P.twig))
-    return cv2.max(clear_of(changed), clear_of(bodies) * cv2.dilate(blown, square(1)))
+def clear_of(changed: Array, seen: Array) -> Array:
+    """From 0 to 1: how far a frame may be used, given what moved and which cells it has."""
+    mask = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, square(P.margin)) | (seen == 0)
+    mask = cv2.dilate(mask, square(P.margin)).astype(np.float32)
+    return ramp(blurred(mask, P.margin / 2), 0.9, 0.02)
 
 
 def followed(known: Array, other: Array, darkest: float, lightest: float) -> Array | None:

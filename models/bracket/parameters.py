@@ -12,14 +12,14 @@ class Parameters:
     corners: int = 400
     rigidity: float = 0.02
     """The pull of a homography towards a plain turn and shift, as a number of corners."""
-    still: float = 0.12
+    still: float = 0.2
     """A frame that moved fewer pixels than this is not resampled."""
     least_likeness: float = 0.35
     """The correlation of two frames' coarse detail, under which they show different scenes."""
 
     black: float = 3.0
     """The level under which a pixel tells nothing."""
-    clip_fade: tuple[float, float] = (16.0, 4.0)
+    clip_fade: tuple[float, float] = (22.0, 6.0)
     """Levels under the ceiling between which a pixel loses its say."""
     knots: int = 36
     smoothness: float = 1.0
@@ -34,18 +34,20 @@ class Parameters:
     """The light at which the sensor's read noise equals its shot noise."""
     code_noise: float = 1.5
     """What rounding and compression add, in levels."""
-    agreement: float = 2.0
+    colour_error: float = 0.06
+    """The share by which a pixel's other channels may be off once one has clipped."""
+    agreement: float = 5.0
     """A squared difference this many times the usual one is still noise."""
-    rejection: float = 1.0
-    """How fast a frame loses weight past that."""
+    resampled_agreement: float = 1.3
+    """The same for a frame that had to be resampled, which blurs its finest detail."""
 
     moved_levels: float = 3.0
     moved_share: float = 0.12
     """A small copy has moved where it is off by those levels and this share of its light."""
     margin: int = 3
     """Cells of the grid round what moved that are rejected with it."""
-    twig: int = 2
-    """What moved is no body if it is thinner than twice so many cells."""
+    stir: int = 3
+    """Cells by which a thing may move, and a darker frame still give the highlights round it."""
     flow_gain: tuple[float, float] = (1.2, 1.5)
     """How many times smaller a flow must make the difference, to be used at all and in full."""
     longest_flow: float = 0.008
