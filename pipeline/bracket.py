@@ -27,7 +27,9 @@ from pipeline.work import Work
 
 GAIN_MAP_PIXELS = 1_000_000
 _SURVEY_SIZE = (192, 128)
-_MID_TONES = 0.3
+_MID_TONES = 0.25
+# Stops that a highlight gains for each stop over the mid-tones, even if none was held back.
+_CONTRAST = 0.6
 _DARK = 1e-6
 
 
@@ -93,9 +95,11 @@ def _risen(shown: Raster, scene: Raster, options: InverseOptions, device: torch.
     strength = getattr(options, "strength", 1)
 
     def rise(strip: Tensor, rows: slice) -> Tensor:
+        tone = luminance(strip).div_(_MID_TONES)
         above = (held_back(strip, tensor(scene.rows(rows), device)) - anchor).clamp_(min=0)
+        above += _CONTRAST * tone.clamp(min=1).log2_()
         # It starts gently, and leaves the picture's shadows alone.
-        above *= above / (above + 0.5) * (luminance(strip) / _MID_TONES).clamp_(0, 1)
+        above *= above / (above + 0.5) * tone.clamp_(0, 1)
         return strip.mul_((above * (strength / headroom)).tanh_().mul_(headroom).exp2_())
 
     return mapped(shown, rise, device)

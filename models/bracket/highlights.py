@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from models.bracket.arrays import Array, brightest, ramp, spread, thrice
+from models.bracket.arrays import Array, brightest, grey, ramp, spread, thrice
 from models.bracket.fusion import Estimate
 from models.bracket.parameters import PARAMETERS as P
 
@@ -21,10 +21,14 @@ def fill(known: Estimate, darkest: Array, trust: Array | float, guess: Guess | N
     or it lay outside the frame, is like the highlights round it.
     """
     clipped = brightest(known.clipped)
-    lost = clipped * trust * ramp(255 - brightest(darkest), *P.clip_fade)
+    lost = np.minimum(clipped, ramp(255 - brightest(darkest), *P.clip_fade)) * trust
     light, holes = known.light, clipped - lost
     if guess and lost.mean() > _NEGLIGIBLE:
-        light = light * (1 + thrice(lost) * (guess(darkest) - 1))
+        gain = guess(darkest)
+        # Where every channel clipped, a colour would be made up.
+        white = ramp(brightest(255 - darkest), *P.clip_fade)
+        gain += thrice(white) * (thrice(grey(gain)) - gain)
+        light = light * (1 + thrice(lost) * (gain - 1))
     if holes.mean() < _NEGLIGIBLE:
         return light
     bound = spread(brightest(known.bound), holes + 1e-6)
