@@ -32,6 +32,6 @@ def fill(known: Estimate, darkest: Array, trust: Array | float, guess: Guess | N
     if holes.mean() < _NEGLIGIBLE:
         return light
     bound = spread(brightest(known.bound), holes + 1e-6)
-    as_bright = ramp(brightest(light) / (bound + 1e-30), 0.6, 1)
-    weights = ramp(holes, 0.1, 0) * (as_bright + lost + 0.002).clip(0, 1)
+    as_bright = ramp(brightest(light) / (bound + 1e-30), 0.85, 1.25)
+    weights = ramp(holes, 0.1, 0) * (as_bright + lost + 0.001).clip(0, 1)
     return np.asarray(np.exp(spread(np.log(light.clip(1e-9)), weights)))

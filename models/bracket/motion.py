@@ -62,8 +62,10 @@ def followed(known: Array, other: Array, darkest: float, lightest: float) -> Arr
         for x in (known, other)
     )
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    finder.setPatchStride(4)
-    finder.setVariationalRefinementIterations(3)
+    finder.setFinestScale(0)
+    finder.setPatchStride(5)
+    finder.setGradientDescentIterations(10)
+    finder.setVariationalRefinementIterations(1)
     flow = finder.calc(here, there, None)  # type: ignore[call-overload]
     before, after = (
         blurred(cv2.absdiff(here, x).astype(np.float32), 3) + 1.5

@@ -24,7 +24,9 @@ def scene(seed=0, size=(WIDTH, HEIGHT)):
         cells = rng.normal(size=(across * 2 // 3, across, channels)).astype("f4")
         return np.atleast_3d(cv2.resize(cells, size, interpolation=cv2.INTER_CUBIC))
 
-    light = 2 ** (1.6 * blotches(6) + 0.6 * blotches(24) + 0.4 * blotches(75) + 0.3 * blotches(9, 3))
+    light = 2 ** (
+        1.6 * blotches(6) + 0.6 * blotches(24) + 0.4 * blotches(75) + 0.3 * blotches(9, 3)
+    )
     return light / np.quantile(light.max(-1), 0.95).astype("f4")
 
 
@@ -64,7 +66,9 @@ def dng(light, white=1.0):
 
 
 def run(pipeline, files, options):
-    return pipeline.run([InputFile(x, filename=f"{n}.jpg") for n, x in enumerate(files, 1)], options)
+    return pipeline.run(
+        [InputFile(x, filename=f"{n}.jpg") for n, x in enumerate(files, 1)], options
+    )
 
 
 def merge(pipeline, files, **options):

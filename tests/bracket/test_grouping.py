@@ -14,7 +14,9 @@ def shots(folder, *described, exif=True):
     """Each is a scene's seed, the stops, and the second at which it was taken."""
     paths = []
     for number, (seed, stops, second) in enumerate(described, 8):
-        tags = (2.0**stops / 64, f"2020:01:01 10:{second // 60:02}:{second % 60:02}") if exif else ()
+        tags = (
+            (2.0**stops / 64, f"2020:01:01 10:{second // 60:02}:{second % 60:02}") if exif else ()
+        )
         paths.append(folder / f"shot{number}.jpg")
         paths[-1].write_bytes(jpeg_of(np.roll(codes_of(scene(seed), stops), number, 1), *tags))
     return paths

@@ -50,7 +50,9 @@ def test_the_pixels_overrule_exif(pipeline, seconds):
 def test_the_reference_gives_the_view_with_no_empty_border(pipeline, reference):
     wide = scene(size=(WIDTH + 60, HEIGHT))
     views = [wide[:, left : left + WIDTH] for left in (0, 30, 60)]
-    files = [jpeg_of(codes_of(view, stops)) for view, stops in zip(views, (-3, -2, -1), strict=True)]
+    files = [
+        jpeg_of(codes_of(view, stops)) for view, stops in zip(views, (-3, -2, -1), strict=True)
+    ]
     light, frames = merge(pipeline, files, reference=reference)
     assert frames[reference - 1].reference
     assert frames[1].shift == pytest.approx([30 * (reference - 2), 0], abs=0.2)

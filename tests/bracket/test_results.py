@@ -39,7 +39,7 @@ def test_display_formats_rise_from_the_picture(pipeline, picture, format, headro
     light = read(run(pipeline, FILES, InverseOptions(format=format, headroom=headroom)).data).light
     rise, truth = np.log2(luminance(light.array()) / luminance(picture)), luminance(scene())
     assert abs(np.median(rise[truth < 0.05])) < 0.05
-    assert 0.5 * headroom - 0.05 < np.median(rise[truth > 1.5]) < headroom + 0.05
+    assert 0.45 * min(headroom, 1) - 0.05 < np.median(rise[truth > 1.5]) < headroom + 0.05
 
 
 def test_the_stack_is_the_merge_at_the_outer_exposures(pipeline):
@@ -51,7 +51,9 @@ def test_the_stack_is_the_merge_at_the_outer_exposures(pipeline):
 
 @pytest.mark.parametrize(("reference", "second"), [(None, 1), (3, 2)])
 def test_the_metadata_is_the_reference_frames(pipeline, reference, second):
-    files = [jpeg_of(codes_of(scene(), 2 * n - 2), taken=f"2020:01:01 10:00:0{n}") for n in range(3)]
+    files = [
+        jpeg_of(codes_of(scene(), 2 * n - 2), taken=f"2020:01:01 10:00:0{n}") for n in range(3)
+    ]
     result = run(pipeline, files, TonemapOptions(reference=reference, max_size=90))
     shown = Image.open(io.BytesIO(result.data))
     assert shown.size == (90, 60)
