@@ -30,6 +30,7 @@ _LEAST_CORNERS = 6
 _LEAST_LEVELS = 4
 # Coarse detail of a smaller deviation, in levels, is noise.
 _LEAST_DETAIL = 0.4
+_LEAST_SOUND = 1e-3
 _REACH = 3
 
 
@@ -39,7 +40,8 @@ class Link:
     """From the first frame's pixels to the second's."""
     likeness: float | None
     """None if the frames have too little detail in common to tell."""
-    comparable: bool = True
+    comparable: bool
+    """Whether they both measured some of the same pixels."""
 
     @property
     def differs(self) -> bool:
@@ -47,7 +49,7 @@ class Link:
 
     @property
     def holds(self) -> bool:
-        return self.comparable and not self.differs
+        return self.comparable if self.likeness is None else not self.differs
 
 
 def links(previews: Sequence[Array], each: Map = map) -> dict[tuple[int, int], Link]:
@@ -59,7 +61,9 @@ def links(previews: Sequence[Array], each: Map = map) -> dict[tuple[int, int], L
     for reach in range(2, _REACH + 1):
         for first in range(len(previews) - reach):
             if first + reach not in placed(found, first):
-                found[first, first + reach] = link(previews[first], previews[first + reach])
+                joint = link(previews[first], previews[first + reach])
+                if joint.likeness is not None:
+                    found[first, first + reach] = joint
     return found
 
 
@@ -79,12 +83,14 @@ def link(first: Array, second: Array) -> Link:
     """Of two 8-bit RGB frames of one size, whatever their exposures."""
     size, still = size_of(first), np.eye(3)
     here, there, levels = matched(first, second)
+    pair = first[::4, ::4, 1], second[::4, ::4, 1]
+    sound = (np.minimum(*pair) > P.black) & (np.maximum(*pair) < 255 - P.clip_fade[1])
+    comparable = bool(sound.mean() > _LEAST_SOUND)
     if levels < _LEAST_LEVELS:
-        darkest, lightest = (np.mean([x.mean() for x in pair]) for pair in ([first], [second]))
-        return Link(still, None, min(darkest, lightest) > P.black and max(darkest, lightest) < 250)
+        return Link(still, None, comparable)
     gain = min(255 / levels, 4)
     corners = _corners(here)
-    best = Link(still, _likeness(here, there, still, gain))
+    best = Link(still, _likeness(here, there, still, gain), comparable)
     for guess in (lambda: still, lambda: _shift(here, there)):
         if (homography := _tracked(here, there, corners, guess(), rough=True)) is None:
             continue
@@ -95,7 +101,7 @@ def link(first: Array, second: Array) -> Link:
         likeness = _likeness(here, there, homography, gain)
         # A moving subject can make the right answer a little less alike than none.
         if likeness is None or likeness > (best.likeness or 0) - 0.05:
-            best = Link(homography, likeness)
+            best = Link(homography, likeness, comparable)
         if (best.likeness or 0) > 0.8:
             break
     return best

@@ -19,7 +19,7 @@ _KNOTS = 255 * np.linspace(0.1, 1, P.knots) ** 2
 _MID_TONES = np.array([50.0, 200.0])
 _SAMPLES = 40_000
 _GROUPS = 48
-_FIRM = 1e3
+_FIRM = 1e4
 
 
 def plain_stops(levels: Array) -> Array:
@@ -66,15 +66,12 @@ def fit_response(
     bend, steps = np.zeros(P.knots), np.array([_plain_step(x) for x in matches]).reshape(-1, 3)
     # Frames of one exposure say nothing of the curve, and need not know it.
     if not linear and steps[:, 1].sum() > 0.4:
-        everything = np.ones((1, len(told)))
-        bend, steps = _solved(matches, steps, everything, everything @ steps[:, 1])
+        bend, steps = _solved(matches, steps)
         # Pixels leave a power of the light open. EXIF settles it, or else sRGB's mid-tones do.
         plain = np.diff(plain_stops(_MID_TONES))[0]
         power = plain / max(plain + np.diff(_basis(_MID_TONES, bend))[0], 1)
         power *= _stated_power(told, power * steps[:, 1])
         bend, steps = power * bend + (power - 1) * plain_stops(_KNOTS), power * steps
-        if (believed := np.abs(steps[:, 1] - told) < P.exif_slack).any():
-            bend, steps = _solved(matches, steps, np.eye(len(told))[believed], told[believed])
     if not linear:
         # A camera's colour rendering alone makes slight tints, which would colour the highlights.
         tints = steps - steps[:, 1:2]
@@ -162,10 +159,8 @@ def _stated_power(told: Array, steps: Array) -> float:
     return float(told[best].sum() / steps[best].sum())
 
 
-def _solved(
-    matches: Sequence[Array], steps: Array, sums: Array, totals: Array
-) -> tuple[Array, Array]:
-    """The bend and the steps that fit the matches, given that `sums` of the steps are `totals`."""
+def _solved(matches: Sequence[Array], steps: Array) -> tuple[Array, Array]:
+    """The bend and the steps that fit the matches best, with the mean of `steps` kept."""
     rows, count = np.concatenate(matches), len(matches)
     pair = np.repeat(np.arange(count), [len(x) for x in matches])
     curve = np.stack([_basis(rows[:, 2], x) - _basis(rows[:, 1], x) for x in np.eye(P.knots)], 1)
@@ -176,10 +171,13 @@ def _solved(
     turns = np.diff(np.diff(np.eye(P.knots), axis=0) / gaps, axis=0) / np.sqrt(gaps[1:])
     # Shoulders bend sharply.
     turns *= 30 * P.smoothness * np.interp(_KNOTS[1:-1, None], [150, 240], [1, 0.05])
+    shares = np.bincount(pair, minlength=count) / len(pair)
     tints = np.kron(np.eye(count), [[1, -1, 0], [0, -1, 1]])
     of_curve = np.vstack([turns, 1e-2 * np.eye(P.knots)])
-    of_steps = np.vstack([_FIRM * np.kron(sums, [0, 1, 0]), 30 * tints, 1e-2 * np.eye(3 * count)])
-    aims = np.concatenate([_FIRM * totals, np.zeros(2 * count), 1e-2 * steps.ravel()])
+    of_steps = np.vstack([_FIRM * np.kron(shares, [0, 1, 0]), 30 * tints, 1e-2 * np.eye(3 * count)])
+    aims = np.concatenate(
+        [[_FIRM * shares @ steps[:, 1]], np.zeros(2 * count), 1e-2 * steps.ravel()]
+    )
     prior = np.zeros((terms.shape[1],) * 2)
     prior[: P.knots, : P.knots] = of_curve.T @ of_curve
     prior[P.knots :, P.knots :] = of_steps.T @ of_steps
