@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from evaluation.panoramas import Light
-from models.colour import BT709_LUMINANCE
-from models.inverse.response import MID_GREY
-from models.inverse.statistics import LEVELS
+from models.colour import BT709_LUMINANCE, srgb_decode
+from models.inverse.parameters import PARAMETERS as P
 
 Codes = NDArray[np.uint8]
 Response = Callable[[Light], Light]
@@ -39,6 +39,11 @@ def srgb(light: Light) -> Light:
 
 
 PLAIN = 255 * srgb(RAMP)
+PLAIN_LIGHT = srgb_decode(torch.arange(256) / 255).numpy()
+
+
+def decoded(codes: Codes) -> Light:
+    return np.asarray(cv2.LUT(codes.ravel(), PLAIN_LIGHT), dtype=np.float32).reshape(codes.shape)
 
 
 def _gamma(rng: Generator) -> Response:
@@ -49,6 +54,8 @@ def _gamma(rng: Generator) -> Response:
 def _sigmoid(rng: Generator) -> Response:
     """The form that Eilertsen et al. (2017) fit to measured film and camera responses."""
     power, half = rng.uniform(0.65, 1.2), log_uniform(rng, 0.2, 1.5)
+    if rng.random() < 0.5:  # The spread that they found; the other half reaches well beyond it.
+        power, half = rng.normal([0.9, 0.6], 0.1).clip(0.2).tolist()
     return lambda x: x**power / (x**power + half)
 
 
@@ -75,15 +82,15 @@ def _picture_style(rng: Generator) -> Response:
 
 def undoing_curve(response: Light) -> Light:
     """The stops that a perfect reader would add to plain decoding, at each of its levels."""
-    light, plain = (np.interp(np.maximum(LEVELS, 1), x, RAMP) for x in (response, PLAIN))
+    light, plain = (np.interp(np.maximum(P.levels, 1), x, RAMP) for x in (response, PLAIN))
     stops = np.log2(light / plain)
-    return np.asarray(stops - np.interp(MID_GREY, plain, stops), dtype=np.float32)
+    return np.asarray(stops - np.interp(P.mid_grey, plain, stops), dtype=np.float32)
 
 
 def random_response(rng: Generator) -> Light:
     """A table of codes, 0..255. Plain sRGB is common: renders and scans come that way."""
     families = [lambda _: srgb, _gamma, _sigmoid, _shoulder, _picture_style]
-    table = families[rng.choice(5, p=[0.4, 0.04, 0.24, 0.22, 0.1])](rng)(RAMP)
+    table = families[rng.choice(5, p=[0.3, 0.04, 0.32, 0.24, 0.1])](rng)(RAMP)
     return np.asarray(255 * (table - table[0]) / (table[-1] - table[0]), dtype=np.float32)
 
 
@@ -130,9 +137,9 @@ def meter(scene: Light, rng: Generator) -> Light:
     return expose(scene, min(0.045 * math.exp(rng.normal(0, 0.9)), 0.4))
 
 
-def photograph(truth: Light, rng: Generator) -> Shot:
-    """Exposed light through a camera drawn at random."""
-    light = _even_out(truth, rng) if rng.random() < 0.12 else truth
+def photograph(truth: Light, rng: Generator, black: float = 0) -> Shot:
+    """Exposed light through a camera drawn at random, which crushes all light below `black`."""
+    light = (_even_out(truth, rng) if rng.random() < 0.12 else truth) - np.float32(black)
     if rng.random() < 0.45:
         light = add_noise(light, log_uniform(rng, 0.001, 0.016), rng)
     if rng.random() < 0.15:

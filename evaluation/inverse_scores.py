@@ -1,5 +1,6 @@
 """How close an estimate of a scene is to the truth, and the three cameras that are scored."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,9 @@ import torch
 from torch import Tensor
 
 from evaluation.cameras import RAMP, Response, Shot, add_noise, expose, srgb, through_jpeg
-from evaluation.panoramas import Light
+from evaluation.panoramas import Light, load_panoramas, view
+from evaluation.reference import DATA
+from imaging.reading import read
 from models.colour import luminance
 
 WHITE = 203.0  # cd/m2
@@ -33,6 +36,26 @@ CAMERAS = {
     "contrasty": Camera(0.05, lambda x: (1.6 * x**0.9 / (x**0.9 + 0.6)).astype(np.float32), 0.004),
     "shoulder": Camera(0.08, lambda x: srgb(np.tanh(1.6 * x) / float(np.tanh(1.6))), 0.008, 90),
 }
+# It turns the darkest 0.4% of its range to black, as an editor's black point does.
+CRUSHING = {"crushing": Camera(0.03, lambda x: srgb((x - 0.004).clip(0) / 0.996))}
+
+
+def scenes(which: str) -> Iterator[tuple[str, Light]]:
+    """`hdr-scenes`, or views of the `held-out` panoramas."""
+    if which == "hdr-scenes":
+        for path in sorted((DATA / which).glob("*.exr")):
+            yield path.stem, read(path.read_bytes()).light.array()
+    else:
+        for panorama in load_panoramas(DATA / "hdr-panoramas", held_out=True):
+            for yaw in range(0, 360, 60):
+                yield f"{panorama.name} {yaw}", view(panorama, (256, 170), yaw=yaw, fov=85)
+
+
+def shots(which: str, cameras: dict[str, Camera]) -> Iterator[tuple[str, str, Shot]]:
+    rng = np.random.default_rng(0)
+    for name, scene in scenes(which):
+        for camera_name, camera in cameras.items():
+            yield name, camera_name, camera.photograph(scene, rng)
 
 
 class Scores(NamedTuple):
@@ -48,11 +71,22 @@ def pu21(light: Tensor) -> Tensor:
     return (596.3148142 * ((0.09150303166 * ratio.log()).exp() - 0.9099517204)).clamp(min=0)
 
 
-def score(estimate: Tensor, shot: Shot) -> Scores:
+def matched(estimate: Tensor, shot: Shot) -> Tensor:
     """A photo does not tell absolute light, so the (H, W, 3) estimate's mid-tones are matched."""
+    peak = torch.from_numpy(shot.codes).amax(-1, keepdim=True)
+    ratio = luminance(torch.from_numpy(shot.truth)) / luminance(estimate)
+    return estimate * ratio[(peak >= 40) & (peak <= 215)].median()
+
+
+def shadow_error(estimate: Tensor, shot: Shot) -> float:
+    """The mean error in PU21 units where no channel is above code 25."""
+    errors = (pu21(matched(estimate, shot)) - pu21(torch.from_numpy(shot.truth))).abs()
+    return float(errors[torch.from_numpy(shot.codes).amax(-1) <= 25].mean().nan_to_num())
+
+
+def score(estimate: Tensor, shot: Shot) -> Scores:
     truth, peak = torch.from_numpy(shot.truth), torch.from_numpy(shot.codes).amax(-1, keepdim=True)
-    mid_tones = (peak >= 40) & (peak <= 215)
-    estimate = estimate * (luminance(truth) / luminance(estimate))[mid_tones].median()
+    estimate = matched(estimate, shot)
     psnr = -10 * ((pu21(estimate) - pu21(truth)) / PU21_PEAK).square().mean().log10()
     shown = [(WHITE * luminance(light)).clamp(0.005, 10_000) for light in (estimate, truth)]
     return Scores(float(psnr), float((shown[0] / shown[1]).log2()[peak >= 250].abs().mean()))

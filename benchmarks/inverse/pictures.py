@@ -5,7 +5,8 @@ import sys
 import numpy as np
 import torch
 
-from benchmarks.inverse.__main__ import decoded, learned_fusion
+from benchmarks.inverse.scenes import estimate as learned_fusion
+from evaluation.cameras import decoded
 from evaluation.inverse_scores import CAMERAS
 from evaluation.panoramas import load_panoramas, view
 from evaluation.reference import DATA

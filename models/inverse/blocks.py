@@ -19,6 +19,10 @@ def zeroed(layer: Layer) -> Layer:
     return layer
 
 
+def resize(maps: Tensor, side: int) -> Tensor:
+    return F.interpolate(maps, (side, side), mode="bilinear")
+
+
 def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     heads = _heads(query.shape[-1])
     query, key, value = (

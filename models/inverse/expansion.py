@@ -1,46 +1,54 @@
 """What the network made of one photo, ready to apply to strips of that photo at any size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from models.field import Field, Render, Size
-from models.inverse.evidence import GRID
-from models.inverse.network import Prediction, resize
+from models.inverse.blocks import resize
+from models.inverse.evidence import on_grid
+from models.inverse.lift import brightness, ramps
+from models.inverse.look import Look
+from models.inverse.network import Stack
+from models.inverse.parameters import PARAMETERS as P
 from models.inverse.stack import (
-    CLIP_ONSET,
     clipping,
     highlight_stops,
     level_of,
     look_up,
-    shadow_stops,
+    rolled_off,
+    shadow_depth,
+    strongest,
     tabulate,
 )
-
-# About one and a half 8-bit codes, in level.
-RIPPLE = 0.0065
 
 
 @dataclass(frozen=True)
 class Gains:
-    """A response's table of gains, and maps: the photo's level, and stops for what it lost."""
+    """A response's table of gains, and maps: the photo's level, and the light that it lost."""
 
     table: Tensor
     level: Tensor
     highlights: Tensor
     shadows: Tensor
+    """A share of their light that shadows gain, light added, and how far bands are smoothed."""
 
     def render(self, size: Size) -> Render:
         level, highlights = Field(self.level, size), Field(self.highlights, size)
-        shadows = Field(self.shadows.exp2().expand(3, -1, -1), size)
+        share, added, smoothed = self.shadows
+        # Light is the square of level, so a small step in level is twice the level in light.
+        factor, black, slope = (
+            Field(x.expand(3, -1, -1), size) for x in (1 + share, added, 2 * smoothed * self.level)
+        )
 
         def render(strip: Tensor, rows: slice) -> Tensor:
-            columns = _BrightColumns(strip)
-            steady = _steadied(level_of(strip), level.pixels(rows))
-            strip.mul_(look_up(self.table, steady))
-            strip.mul_(shadows.pixels(rows))
+            columns, steady = _BrightColumns(strip), level_of(strip)
+            ripple = _ripple(steady, level.pixels(rows))
+            gain = look_up(self.table, steady.add_(ripple)).mul_(factor.pixels(rows))
+            strip.addcmul_(ripple, slope.pixels(rows))
+            strip = black.pixels(rows).addcmul_(strip, gain)
             if columns:
                 maps = highlights.planes(rows, columns.index)
                 stops = highlight_stops(maps, clipping(columns.take(steady)))
@@ -65,57 +73,83 @@ class StackExposure:
 
 @dataclass(frozen=True)
 class Expansion:
-    """`gains` give the scene's light, with mid-grey where the photo has it."""
+    """From a (1, 3, side, side) photo, its look and the stack that was predicted for it."""
 
-    gains: Gains
-    exposures: tuple[StackExposure, StackExposure]
+    photo: Tensor
+    look: Look
+    stack: Stack
 
-    @classmethod
-    def of(cls, photo: Tensor, curve: Tensor, prediction: Prediction) -> "Expansion":
-        """From a (1, 3, h, w) photo, its curve and the network's prediction for it."""
-        table, cells = tabulate(curve).exp2(), F.adaptive_avg_pool2d(level_of(photo), GRID)
-        # The network guesses a light's colour even in a black-and-white photo.
-        coloured = ((cells.amax(1) - cells.amin(1)).amax() / RIPPLE - 1).clamp(0, 1)
+    @cached_property
+    def gains(self) -> Gains:
+        """The scene's light, with mid-grey where the photo has it: the fusion of the three."""
+        darker, brighter = self.stack.weights
+        return self._gains(darker * self._highlights, brighter * self._shadows)
 
-        def gains(highlights: Tensor, shadows: Tensor) -> Gains:
-            channels, core = highlights[0].clamp(min=0).split(3)
-            tinted = channels.mean(0).lerp(channels, coloured)
-            # Shadows change so little that the grid's own cells may say where they are.
-            deepened = shadow_stops(resize(shadows, GRID), cells)
-            return Gains(table, cells[0], torch.cat([tinted, core]), deepened[0])
-
-        darker, brighter, highlights, shadows = prediction
-        recovered, deepened = darker.pyramid[-1], brighter.pyramid[-1]
-        exposures = (
-            StackExposure("darker", -_rounded(darker.stops), gains(recovered, 0 * shadows)),
-            StackExposure("brighter", _rounded(brighter.stops), gains(0 * highlights, deepened)),
+    @cached_property
+    def exposures(self) -> tuple[StackExposure, StackExposure]:
+        darker = self._gains(self._highlights, 0 * self._shadows)
+        brighter = self._gains(0 * self._highlights, self._shadows)
+        # The model counts from where the photo clips, which undoing a shoulder puts above white.
+        down = self.stack.down + max(0.0, float(self.look.curve[-1]))
+        return (
+            StackExposure("darker", -round(down, 1), darker),
+            StackExposure("brighter", round(self.stack.up, 1), brighter),
         )
-        return cls(gains(highlights, shadows), exposures)
 
-    def display(self, size: Size, headroom_stops: float) -> Render:
-        """The photo itself, but for highlights, which roll off to `headroom_stops` above white."""
-        maps = self.gains.highlights
-        # A shoulder held real lights back. Give that back to them, but not to barely clipped white.
-        total = maps[:3].mean(0) + maps[3]
-        held_back = self.gains.table[-1].log2().clamp(min=0)
-        maps = maps * (1 + (held_back / total.clamp(min=1e-3)).minimum(total / 4))
-        field = Field(torch.cat([self.gains.level, _rolled_off(maps, headroom_stops)]), size)
+    def display(self, size: Size, headroom_stops: float, strength: float = 1) -> Render:
+        """The photo, lifted as a phone would lift it, with clipped lights on top of that."""
+        levels = torch.linspace(0, 1, P.table_size, device=self.photo.device)
+        lift = strength * (ramps(levels) @ self.look.lift)
+        maps = strength * self.stack.weights[0] * self._highlights
+        table = rolled_off(lift, headroom_stops)
+        room = rolled_off(lift[-1] + strongest(maps), headroom_stops) - table[-1]
+        field = Field(torch.cat([self._cells, maps * room / strongest(maps)]), size)
+        smooth, table = Field(on_grid(brightness(self.photo, 1))[0], size), table.exp2()
 
         def render(strip: Tensor, rows: slice) -> Tensor:
+            level = brightness(strip, -1)
+            gain = look_up(table, level.add_(_ripple(level, smooth.pixels(rows))))
             if columns := _BrightColumns(strip):
                 photo, maps = columns.take(strip), field.planes(rows, columns.index)
-                stops = highlight_stops(maps[3:], clipping(_steadied(level_of(photo), maps[:3])))
+                level = level_of(photo)
+                stops = highlight_stops(maps[3:], clipping(level.add_(_ripple(level, maps[:3]))))
                 columns.put(stops.exp2_().mul_(photo), strip)
+            for channel in strip.split(1, -1):  # Several times faster than broadcasting.
+                channel.mul_(gain)
             return strip
 
         return render
+
+    def _gains(self, highlights: Tensor, shadows: Tensor) -> Gains:
+        return Gains(tabulate(self.look.curve).exp2(), self._cells, highlights, shadows)
+
+    @cached_property
+    def _cells(self) -> Tensor:
+        return on_grid(level_of(self.photo))[0]
+
+    @cached_property
+    def _highlights(self) -> Tensor:
+        # The network guesses a light's colour even in a black-and-white photo.
+        coloured = ((self._cells.amax(0) - self._cells.amin(0)).amax() / P.ripple - 1).clamp(0, 1)
+        channels, core = self.stack.highlights.clamp(min=0).split(3)
+        return torch.cat([channels.mean(0).lerp(channels, coloured), core]) * self.look.photographic
+
+    @cached_property
+    def _shadows(self) -> Tensor:
+        factor, added = self.stack.shadows
+        # Bands are what stays within a ripple of a smooth shadow. Texture does not.
+        smooth = resize(self._cells[None], self.photo.shape[-1])
+        rough = on_grid((level_of(self.photo) - smooth).abs().mean(1))[0] / P.ripple
+        banded = (2 - 2 * rough).clamp(0, 1) * (4 * shadow_depth(self._cells)[0]).clamp(max=1)
+        restored = torch.stack([factor - 1, added.clamp(min=0)]) * self.look.photographic
+        return torch.cat([restored, banded[None]])
 
 
 class _BrightColumns:
     """The columns of a strip that may hold a clipped pixel. Most do not, and cost nothing."""
 
     def __init__(self, strip: Tensor) -> None:
-        self.index = (strip.amax(0).amax(1) > (CLIP_ONSET - RIPPLE) ** 2).nonzero()[:, 0]
+        self.index = (strip.amax(0).amax(1) > (P.clip_onset - P.ripple) ** 2).nonzero()[:, 0]
         samples = 3 * self.index + torch.arange(3, device=strip.device)[:, None, None]
         self._samples = samples.expand(-1, len(strip), -1)
 
@@ -131,19 +165,9 @@ class _BrightColumns:
             strip.view(len(strip), -1).scatter_(1, samples, plane)
 
 
-def _steadied(level: Tensor, smooth: Tensor) -> Tensor:
-    """The smoothed level wherever the photo's own differs from it by no more than a ripple.
+def _ripple(level: Tensor, smooth: Tensor) -> Tensor:
+    """The step from a pixel's level to the smoothed one, or as much of it as a ripple explains.
 
     A gain that follows it does not repeat, and so multiply, steps between codes or JPEG's blocks.
     """
-    return level.add_(smooth.sub_(level).clamp_(-RIPPLE, RIPPLE))
-
-
-def _rolled_off(maps: Tensor, headroom_stops: float) -> Tensor:
-    """Highlight maps whose strongest channel stays under the headroom."""
-    strongest = (maps[:3].amax(0) + maps[3]).clamp(min=1e-6)
-    return maps * (headroom_stops * (strongest / max(headroom_stops, 1e-6)).tanh() / strongest)
-
-
-def _rounded(stops: Tensor) -> float:
-    return round(float(stops), 1)
+    return smooth.sub_(level).clamp_(-P.ripple, P.ripple)

@@ -8,16 +8,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from models.inverse.blocks import CrossModelAttention, ExposureAdaptiveBlock, SwinBlock, zeroed
-from models.inverse.evidence import GRID, PLANES, SUMMARY, Evidence
+from models.filters import gaussian_blur
+from models.inverse.blocks import (
+    CrossModelAttention,
+    ExposureAdaptiveBlock,
+    SwinBlock,
+    resize,
+    zeroed,
+)
+from models.inverse.evidence import GRAIN_PLANES, PLANES, SUMMARY, Evidence
+from models.inverse.lift import LiftReader
+from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import ResponseReader
-from models.inverse.stack import HIGHLIGHT_MAPS, highlight_stops, shadow_stops
+from models.inverse.stack import (
+    HIGHLIGHT_MAPS,
+    highlight_stops,
+    rolled_off,
+    shadow_depth,
+    strongest,
+)
+from models.inverse.surfaces import Surfaces
+from models.scene_reader import Features
 
-DARKER_STOPS, BRIGHTER_STOPS = range(1, 7), range(1, 5)
-COARSEST = 8
 _DISTRIBUTION_WIDTH = 32
-# A light's colour is far surer than its strength, so the maps that tint it move more slowly.
-_TINT = 0.25
+_SCENE_WIDTH = 112 + 160
 
 
 @dataclass(frozen=True)
@@ -30,44 +44,64 @@ class Architecture:
     adaptive: bool = True
     cross_attention: bool = True
     progressive: bool = True
+    surfaces: bool = True
+    bounded: bool = True
+    """Whether the darker exposure holds all of its highlights within its stops."""
 
 
 class Recovery(NamedTuple):
-    """(B,) stops away from the photo, and maps of the light it recovers, coarsest first."""
+    """(B,) stops away from the photo, and maps and features at each scale, coarsest first."""
 
     stops: Tensor
     pyramid: list[Tensor]
+    features: list[Tensor]
 
 
 class Prediction(NamedTuple):
+    """The two exposures, and how far the fusion follows each. Maps are on the grid."""
+
     darker: Recovery
     brighter: Recovery
     highlights: Tensor
+    """The darker exposure's highlight maps."""
     shadows: Tensor
+    """The brighter exposure's shadows: a factor on their light, and light added to it."""
+    weights: Tensor
+    """Of the darker and of the brighter exposure, from 0 to 1. The photo has the rest."""
+    shaped: Tensor
+    """How far the highlights vary within a surface."""
 
 
-def resize(maps: Tensor, side: int) -> Tensor:
-    return F.interpolate(maps, (side, side), mode="bilinear")
+class Stack(NamedTuple):
+    """One photo's prediction, as far as rendering needs it."""
+
+    down: float
+    up: float
+    highlights: Tensor
+    shadows: Tensor
+    weights: Tensor
 
 
 def _mixer(width: int, side: int, *, swin: bool) -> nn.Module:
     """Attention where places are few: in shifted windows, then over the whole picture."""
-    if side > 2 * COARSEST or not swin:
+    if side > 2 * P.coarsest_grid or not swin:
         return nn.Identity()
-    if side == COARSEST:
+    if side == P.coarsest_grid:
         return SwinBlock(width, side, side, shifted=False)
     return nn.Sequential(*(SwinBlock(width, side, 4, shifted=shifted) for shifted in (False, True)))
 
 
 class ExposureModel(nn.Module):
-    """A small U-Net from a grid of `side` cells down to COARSEST, and back."""
+    """A small U-Net from a grid of `side` cells down to the coarsest, and back."""
 
     def __init__(
-        self, side: int, width: int, maps: int, choices: range, architecture: Architecture
+        self, side: int, width: int, maps: int, choices: tuple[int, int], architecture: Architecture
     ) -> None:
         super().__init__()
         self.side, self.choices, self.progressive = side, choices, architecture.progressive
-        self.widths = widths = [width * (n + 1) for n in range((side // COARSEST).bit_length())]
+        self.widths = widths = [
+            width * (n + 1) for n in range((side // P.coarsest_grid).bit_length())
+        ]
         self.down = nn.ModuleList([nn.Conv2d(PLANES, width, 3, padding=1)])
         self.down.extend(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.adapt_down = nn.ModuleList(
@@ -79,12 +113,15 @@ class ExposureModel(nn.Module):
         self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.adapt_up = nn.ModuleList(ExposureAdaptiveBlock(w, _DISTRIBUTION_WIDTH) for w in widths)
         self.heads = nn.ModuleList(zeroed(nn.Conv2d(w, maps, 1)) for w in widths)
+        self.grain = zeroed(nn.Conv2d(GRAIN_PLANES, width, 1))
         self.stops = zeroed(nn.Linear(widths[-1] + _DISTRIBUTION_WIDTH, 1))
 
-    def encode(self, planes: Tensor, distribution: Tensor) -> list[Tensor]:
-        features, scales = F.avg_pool2d(planes, GRID // self.side), []
+    def encode(self, seen: Evidence, distribution: Tensor) -> list[Tensor]:
+        features, grain = (F.avg_pool2d(x, P.grid // self.side) for x in (seen.planes, seen.grain))
+        scales: list[Tensor] = []
         for down, adapt, attend in zip(self.down, self.adapt_down, self.attend, strict=True):
-            features = attend(adapt(down(features), distribution))
+            features = down(features) if scales else down(features) + self.grain(grain)
+            features = attend(adapt(features, distribution))
             scales.append(features)
         return scales
 
@@ -92,63 +129,77 @@ class ExposureModel(nn.Module):
         """The coarsest maps come first, and each finer scale adds a residual to them."""
         features = self.adapt_up[-1](scales[-1], distribution)
         choice = self.stops(torch.cat([features.mean((2, 3)), distribution], 1))[:, 0].sigmoid()
-        pyramid = [self.heads[-1](features)]
+        pyramid, decoded = [self.heads[-1](features)], [features]
         for scale in reversed(range(len(self.up))):
             side = scales[scale].shape[-1]
             features = scales[scale] + resize(self.up[scale](features), side)
             features = self.adapt_up[scale](features, distribution)
             coarser = resize(pyramid[-1], side) if self.progressive else 0
             pyramid.append(coarser + self.heads[scale](features))
+            decoded.append(features)
         stops = self.choices[0] + (self.choices[-1] - self.choices[0]) * choice
-        return Recovery(stops, pyramid if self.progressive else pyramid[-1:])
+        return Recovery(stops, pyramid if self.progressive else pyramid[-1:], decoded)
 
 
 class Fusion(nn.Module):
-    """Weighs the darker and the brighter exposure against the photo, place by place.
-
-    It blends in stops, so the blend is again a set of maps. It can also add light that even the
-    darker exposure clips, such as the sun's.
-    """
+    """Sees drafts of the three exposures side by side, corrects two, and weighs them by place."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
             nn.Conv2d(12, width, 1), nn.ReLU(), zeroed(nn.Conv2d(width, 4, 1))
         )
+        self.weigh = zeroed(nn.Conv2d(width, 2, 1))
 
-    def forward(self, stack: Tensor, highlights: Tensor, shadows: Tensor) -> tuple[Tensor, Tensor]:
-        darker, brighter, beyond, core = self.body(stack).contiguous().split(1, 1)
+    def forward(
+        self, drafts: Tensor, highlights: Tensor, shadows: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        hidden = self.body[1](self.body[0](drafts))
+        darker, brighter, beyond, core = self.body[2](hidden).contiguous().split(1, 1)
         added = torch.cat([beyond, beyond, beyond, core], 1)
-        # Light is only ever added, but a hard floor would leave a map below it no gradient.
-        fused = F.leaky_relu(highlights * (darker + 2).sigmoid() + added, 0.1)
-        return fused, shadows * (brighter + 2).sigmoid()
+        # Weights as fine as the grid would put blotches back on a surface.
+        weights = gaussian_blur((self.weigh(hidden) + 3.5).sigmoid(), P.blown_reaches[1])
+        return (
+            highlights * (darker + 2).sigmoid() + added,
+            shadows * (brighter + 2).sigmoid(),
+            weights,
+        )
 
 
 class StackNetwork(nn.Module):
-    """(B, 3, H, W) linear photos and their response curves to two exposures and their fusion."""
+    """Square linear photos, their curves and their scenes to two exposures and their fusion."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, width = architecture, architecture.width
         self.distribution = nn.Sequential(nn.Linear(SUMMARY, _DISTRIBUTION_WIDTH), nn.GELU())
-        self.darker = ExposureModel(GRID, width, HIGHLIGHT_MAPS, DARKER_STOPS, architecture)
+        self.darker = ExposureModel(P.grid, width, HIGHLIGHT_MAPS, P.darker_stops, architecture)
         # Shadows are seldom lost outright, so their model has less to invent.
-        self.brighter = ExposureModel(GRID // 4, width // 2, 1, BRIGHTER_STOPS, architecture)
+        self.brighter = ExposureModel(P.grid // 4, width // 2, 1, P.brighter_stops, architecture)
         coarsest = self.darker.widths[-1], self.brighter.widths[-1]
         self.darker_looks = CrossModelAttention(*coarsest)
         self.brighter_looks = CrossModelAttention(*reversed(coarsest))
+        self.scene = nn.Sequential(
+            nn.GroupNorm(1, _SCENE_WIDTH, affine=False),
+            nn.Dropout(0.2),
+            zeroed(nn.Conv2d(_SCENE_WIDTH, coarsest[0], 1)),
+        )
+        self.black = zeroed(nn.Conv2d(self.brighter.widths[0], 1, 1))
+        self.surfaces = (
+            Surfaces(self.darker.widths[-2], _DISTRIBUTION_WIDTH) if architecture.surfaces else None
+        )
         self.fusion = Fusion(width)
         self.reader = ResponseReader(architecture.reader_width)
+        self.lift = LiftReader()
 
-    def forward(self, photo: Tensor, curve: Tensor) -> Prediction:
-        seen = Evidence.of(photo, curve)
+    def forward(self, seen: Evidence, scene: Features) -> Prediction:
         distribution = self.distribution(seen.summary)
         if not self.architecture.adaptive:
             distribution = torch.zeros_like(distribution)
 
-        darks, brights = (
-            model.encode(seen.planes, distribution) for model in (self.darker, self.brighter)
-        )
+        darks, brights = (x.encode(seen, distribution) for x in (self.darker, self.brighter))
+        things = torch.cat([resize(x, P.coarsest_grid) for x in (scene.parts, scene.things)], 1)
+        darks[-1] = darks[-1] + self.scene(things)
         if self.architecture.cross_attention:
             darks[-1], brights[-1] = (
                 self.darker_looks(darks[-1], brights[-1]),
@@ -159,19 +210,47 @@ class StackNetwork(nn.Module):
         brighter = self.brighter.decode(brights, distribution)
         brighter = brighter._replace(pyramid=[x.tanh() for x in brighter.pyramid])
 
-        highlights, shadows = darker.pyramid[-1], resize(brighter.pyramid[-1], GRID)
-        # The labels alone teach how far apart the exposures lie.
-        down, up = (x.stops.detach()[:, None, None, None] for x in (darker, brighter))
-        changes = (
-            highlight_stops(highlights, seen.clipped) - down,
-            shadow_stops(shadows, seen.level) + up,
+        down, up = (x.stops[:, None, None, None] for x in (darker, brighter))
+        shadows = self._shadows(brighter, seen.level)
+        darker_level = (
+            seen.level * ((highlight_stops(darker.pyramid[-1], seen.clipped) - down) / 2).exp2()
         )
-        exposures = [(seen.level * (change / 2).exp2()).clamp(max=1) for change in changes]
-        stack = torch.cat([*exposures, seen.level, seen.clipped], 1) * 2 - 1
-        return Prediction(darker, brighter, *self.fusion(stack, highlights, shadows))
+        brighter_level = seen.level * ((shadows[:, :1] + up) / 2).exp2()
+        drafts = [darker_level.clamp(max=1), brighter_level.clamp(max=1), seen.level, seen.clipped]
+        highlights, shadows, weights = self.fusion(
+            torch.cat(drafts, 1) * 2 - 1, darker.pyramid[-1], shadows
+        )
+        shadows = torch.cat([shadows[:, :1].exp2(), shadows[:, 1:]], 1)
+
+        shaped = torch.ones_like(weights[:, :1])
+        if self.surfaces:
+            highlights, shaped = self.surfaces(
+                highlights, seen.clipped, darker.features[1], distribution
+            )
+        # Light is only ever added, but a hard floor would leave a map below it no gradient.
+        highlights = F.leaky_relu(highlights, 0.1)
+        if self.architecture.bounded:
+            highlights = highlights * (rolled_off(peak := strongest(highlights), down) / peak)
+        # The brighter exposure counts for less as it nears clipping.
+        sound = (P.clip_onset - brighter_level.mean(1, keepdim=True)) / (
+            P.clip_onset - P.shadow_onset
+        )
+        weights = torch.cat([weights[:, :1], weights[:, 1:] * sound.clamp(0, 1)], 1)
+        return Prediction(darker, brighter, highlights, shadows, weights, shaped)
+
+    def _shadows(self, brighter: Recovery, level: Tensor) -> Tensor:
+        depth = shadow_depth(level)
+        stops, black = (
+            depth * resize(x, P.grid)
+            for x in (brighter.pyramid[-1], self.black(brighter.features[-1]).tanh())
+        )
+        # Black with nothing but black round it is a border or a backdrop, and was not crushed.
+        surround = gaussian_blur(level.mean(1, keepdim=True), P.blown_reaches[0]) / P.black_surround
+        added = P.black_light * F.leaky_relu(black, 0.1) * surround.clamp(max=1)
+        return torch.cat([stops, added], 1)
 
 
 def _highlight_maps(raw: Tensor) -> Tensor:
     """From a light's strength, how much redder and bluer it is, and its core."""
     strength, red, blue, core = raw.contiguous().split(1, 1)
-    return torch.cat([strength + _TINT * red, strength, strength + _TINT * blue, core], 1)
+    return torch.cat([strength + P.tint * red, strength, strength + P.tint * blue, core], 1)

@@ -7,16 +7,13 @@ from torch import Tensor, nn
 
 from models.colour import srgb_decode
 from models.inverse.blocks import zeroed
+from models.inverse.parameters import PARAMETERS as P
 from models.inverse.statistics import (
     KINDS,
-    LEVELS,
     interpolation_weights,
     lattices,
     level_statistics,
 )
-
-MID_GREY = 0.18
-LAST_TRUSTED_LEVEL = 246
 
 
 def straightened(curve: Tensor) -> Tensor:
@@ -24,7 +21,7 @@ def straightened(curve: Tensor) -> Tensor:
 
     A bend there cannot be told from clipping, and as a curve it would outline every highlight.
     """
-    plain, last = level_light(curve.device).log2(), LEVELS.index(LAST_TRUSTED_LEVEL)
+    plain, last = level_light(curve.device).log2(), P.levels.index(P.last_trusted_level)
     slope = (curve[:, last] - curve[:, last - 2]) / (plain[last] - plain[last - 2])
     ending = curve[:, last, None] + slope[:, None] * (plain[last:] - plain[last])
     return torch.cat([curve[:, :last], ending], 1)
@@ -32,7 +29,7 @@ def straightened(curve: Tensor) -> Tensor:
 
 def level_light(device: torch.device) -> Tensor:
     """The plainly decoded light of each level. Black stands at code 1, to have a logarithm."""
-    return srgb_decode(torch.tensor(LEVELS, device=device).clamp(min=1) / 255)
+    return srgb_decode(torch.tensor(P.levels, device=device).clamp(min=1) / 255)
 
 
 class ResponseReader(nn.Module):
@@ -40,13 +37,13 @@ class ResponseReader(nn.Module):
 
     def __init__(self, width: int, dropout: float = 0.1) -> None:
         super().__init__()
-        self.head = zeroed(nn.Linear(width, len(LEVELS) - 1))
+        self.head = zeroed(nn.Linear(width, len(P.levels) - 1))
         self.body = nn.Sequential(
             nn.Conv1d(KINDS, 24, 3, padding=1),
             nn.GELU(),
             nn.Flatten(),
             nn.Dropout(dropout),
-            nn.Linear(24 * len(LEVELS), width),
+            nn.Linear(24 * len(P.levels), width),
             nn.LayerNorm(width),
             nn.GELU(),
             nn.Linear(width, width),
@@ -57,9 +54,9 @@ class ResponseReader(nn.Module):
         """(B, levels) stops to add to plain sRGB decoding."""
         raw = self.head(self.body(statistics))
         plain = level_light(raw.device).log2()
-        steeper = plain.diff() * (2.5 * (raw / 2.5).tanh()).expm1()
+        steeper = plain.diff() * (P.steepest * (raw / P.steepest).tanh()).expm1()
         curve = nn.functional.pad(steeper.cumsum(1), (1, 0))
-        at_grey = interpolation_weights(plain.new_tensor([math.log2(MID_GREY)]), plain)
+        at_grey = interpolation_weights(plain.new_tensor([math.log2(P.mid_grey)]), plain)
         return straightened(curve - curve @ at_grey.T)
 
     def read(self, photo: Tensor) -> Tensor:

@@ -10,26 +10,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from models.colour import srgb_encode
+from models.inverse.parameters import PARAMETERS as P
 
-SAMPLE_SIDE = 64
-# Codes that the statistics centre on: closer near black and white, where toe and shoulder lie.
-LEVELS = (0, 2, 5, 10, *range(16, 233, 12), 240, 246, 250, 253, 255)
 KINDS = 12
 
 
 def lattices(photo: Tensor) -> Tensor:
     """(B, 3, H, W) as (B, n, 3, side, side): interleaved samples of pixels, not their averages."""
-    count = min(4, max(1, min(photo.shape[2:]) // SAMPLE_SIDE))
-    pixels = F.interpolate(photo, (count * SAMPLE_SIDE,) * 2, mode="nearest-exact")
+    count = min(4, max(1, min(photo.shape[2:]) // P.lattice_side))
+    pixels = F.interpolate(photo, (count * P.lattice_side,) * 2, mode="nearest-exact")
     return rearrange(pixels, "b c (y i) (x j) -> b (i j) c y x", i=count, j=count)
 
 
 def level_statistics(lattice: Tensor) -> Tensor:
-    """(B, 3, side, side) linear light to (B, KINDS, len(LEVELS)) features of about unit size."""
+    """(B, 3, side, side) linear light to (B, KINDS, len(P.levels)) features of about unit size."""
     codes = 255 * srgb_encode(lattice.clamp(0, 1))
 
     def shifted(down: int, right: int) -> Tensor:
-        return codes[..., down : SAMPLE_SIDE - 3 + down, right : SAMPLE_SIDE - 3 + right].flatten(2)
+        return codes[
+            ..., down : P.lattice_side - 3 + down, right : P.lattice_side - 3 + right
+        ].flatten(2)
 
     here = shifted(0, 0)
 
@@ -77,7 +77,7 @@ def by_level(codes: Tensor, values: list[Tensor], prior: float = 1e-3) -> tuple[
 
 def _level_weights(device: torch.device) -> Tensor:
     """(256, levels): each code is shared between the two levels round it."""
-    levels = torch.tensor(LEVELS, dtype=torch.float32, device=device)
+    levels = torch.tensor(P.levels, dtype=torch.float32, device=device)
     return interpolation_weights(torch.arange(256.0, device=device), levels)
 
 

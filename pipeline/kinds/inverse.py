@@ -4,10 +4,13 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from pipeline.kinds.base import BaseOptions, Kind, KindName, MaxSize, Metadata, Quality
+from pipeline.kinds.base import BaseOptions, Kind, KindName, Look, MaxSize, Metadata, Quality
+from pipeline.looks import LookFormat
 
 InverseFormat = Literal["exr", "hdr", "tiff", "ultrahdr", "avif", "jxl", "png"]
 LINEAR_FORMATS = {"exr", "hdr", "tiff"}
+# The response at 28 levels, the lift's 12 steps, and whether the picture is a photo.
+LOOK = LookFormat("inverse-tonemap", 1, 41)
 
 
 class InverseOptions(BaseOptions):
@@ -18,12 +21,16 @@ class InverseOptions(BaseOptions):
     format: InverseFormat = Field(
         default="exr", description="File format of the result; avif, jxl and png are PQ."
     )
+    strength: float = Field(
+        default=1, ge=0, le=2, description="How far ultrahdr and PQ formats rise; 0 is not at all."
+    )
     headroom: float = Field(
         default=3, ge=0, le=5.6, description="Stops above white in ultrahdr and PQ formats."
     )
     stack: bool = Field(
         default=False, description="Also return the predicted darker and brighter exposures."
     )
+    look: Look = None
     max_size: MaxSize = None
     quality: Quality = 92
     metadata: Metadata = "safe"
@@ -39,4 +46,5 @@ INVERSE = Kind(
     "pipeline.inverse:run",
     result_label="hdr",
     takes_hdr=False,
+    look=LOOK,
 )

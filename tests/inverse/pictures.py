@@ -5,8 +5,8 @@ import torch
 from PIL import Image, ImageDraw
 from torch.nn import functional as F
 
-from benchmarks.inverse.__main__ import expand, whole
-from models.colour import srgb_decode, srgb_encode
+from imaging.raster import Raster
+from models.colour import luminance, srgb_decode, srgb_encode
 
 HEIGHT, WIDTH = 192, 256
 ROWS, COLUMNS = torch.meshgrid(torch.arange(HEIGHT), torch.arange(WIDTH), indexing="ij")
@@ -57,6 +57,35 @@ def screenshot():
     draw.rectangle((0, 50, 160, 500), "#eeeeee")
     draw.rounded_rectangle((20, 80, 140, 110), 6, "#d83b01")
     return image
+
+
+def slide():
+    ramp = np.linspace([20, 40, 110], [120, 60, 150], 360).astype(np.uint8)
+    image = Image.fromarray(ramp[:, None].repeat(640, 1))
+    draw = ImageDraw.Draw(image)
+    draw.text((40, 20), "Results by quarter", "white", font_size=40)
+    draw.ellipse((420, 120, 600, 300), "white")
+    for bar, width in enumerate((3, 8, 20, 60)):
+        draw.rectangle((40 + 80 * bar, 280 - 40 * bar, 40 + 80 * bar + width, 330), "white")
+    return image
+
+
+def codes_of(photo):
+    return (255 * srgb_encode(photo.clamp(0, 1))).round().byte().numpy()
+
+
+def stops_gained(result, photo):
+    return (luminance(result) / luminance(photo)).log2()[..., 0]
+
+
+def expand(mapper, photo):
+    raster = Raster.of(photo.numpy())
+    return mapper(torch.from_numpy(raster.sampled(*mapper.working_size(*raster.size)).array()))
+
+
+def whole(renderer, photo):
+    height, width, _ = photo.shape
+    return renderer((width, height))(photo.contiguous().clone(), slice(None))
 
 
 def scene_of(mapper, photo):

@@ -1,12 +1,20 @@
 import pytest
 import torch
 
-from benchmarks.inverse.__main__ import expand, whole
 from models.errors import WeightsError
 from models.field import Field
 from models.inverse import InverseToneMapper
 from models.weights import save_weights
-from tests.inverse.pictures import HEIGHT, WIDTH, display_of, lamp, photograph, scene_of
+from tests.inverse.pictures import (
+    HEIGHT,
+    WIDTH,
+    display_of,
+    expand,
+    lamp,
+    photograph,
+    scene_of,
+    whole,
+)
 
 
 def test_strips_join_without_seams(mapper):

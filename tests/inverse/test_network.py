@@ -4,9 +4,10 @@ import torch
 from models.inverse import InverseToneMapper
 from models.inverse.blocks import CrossModelAttention, ExposureAdaptiveBlock, SwinBlock
 from models.inverse.network import Architecture, StackNetwork
+from models.inverse.parameters import PARAMETERS
 from models.inverse.response import ResponseReader, level_light
 from models.inverse.stack import look_up, tabulate
-from models.inverse.statistics import KINDS, LEVELS
+from models.inverse.statistics import KINDS
 from tests.inverse.pictures import lamp, photograph, scene_of
 
 
@@ -46,7 +47,7 @@ def test_cross_attention_sees_all_of_the_other_model():
 
 
 def test_any_reader_gives_a_rising_curve_through_mid_grey():
-    curve = scrambled(ResponseReader(16))(torch.randn(20, KINDS, len(LEVELS)))
+    curve = scrambled(ResponseReader(16))(torch.randn(20, KINDS, len(PARAMETERS.levels)))
     assert curve.abs().max() > 1
     assert ((curve + level_light("cpu").log2()).diff() > 0).all()
     assert look_up(tabulate(curve), torch.full((20, 3, 1, 1), 0.18**0.5)).abs().max() < 0.03
@@ -56,4 +57,6 @@ def test_any_reader_gives_a_rising_curve_through_mid_grey():
 def test_an_untrained_network_of_any_width_decodes_plainly(width):
     mapper = InverseToneMapper(StackNetwork(Architecture(width)).eval(), "untrained")
     photo = photograph(lamp())
-    torch.testing.assert_close(scene_of(mapper, photo), photo)
+    torch.testing.assert_close(
+        scene_of(mapper, photo), photo, rtol=0, atol=0.002
+    )  # Bands are smoothed.

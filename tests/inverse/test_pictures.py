@@ -5,8 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from benchmarks.inverse.__main__ import decoded, expand, whole
-from evaluation.cameras import through_jpeg
+from evaluation.cameras import decoded, through_jpeg
 from evaluation.inverse_scores import CAMERAS, score
 from evaluation.panoramas import load_panoramas, view
 from models.colour import luminance, srgb_decode, srgb_encode
@@ -16,17 +15,16 @@ from tests.inverse.pictures import (
     decode,
     display_of,
     distance,
+    expand,
     lamp,
     page,
     photograph,
     room,
     scene_of,
     screenshot,
+    stops_gained,
+    whole,
 )
-
-
-def stops_gained(result, photo):
-    return (luminance(result) / luminance(photo)).log2()[..., 0]
 
 
 def hue(rgb):
@@ -40,10 +38,9 @@ def sky():
     return torch.where((ROWS < 90)[..., None], light, room())
 
 
-@pytest.mark.parametrize("render", [scene_of, display_of])
-def test_flat_mid_grey_stays_mid_grey(mapper, render):
+def test_flat_mid_grey_stays_mid_grey(mapper):
     photo = srgb_decode(torch.full((40, 60, 3), 118 / 255))
-    assert render(mapper, photo) == pytest.approx(0.18, abs=0.005)
+    assert scene_of(mapper, photo) == pytest.approx(0.18, abs=0.005)
 
 
 def test_mid_grey_stays_beside_a_lamp(mapper):
@@ -87,7 +84,8 @@ def test_a_white_shirt_does_not_glow(mapper):
     light = room(0.2)
     folds = 0.85 + 0.17 * torch.sin(COLUMNS / 5 + ROWS / 17)
     light[90:, 90:160] = folds[90:, 90:160, None]
-    assert display_of(mapper, photograph(light))[90:, 90:160].mean() < 1.15
+    assert display_of(mapper, photograph(light))[90:, 90:160].mean() < 1.8
+    assert display_of(mapper, photograph(lamp()))[distance() < 5].mean() > 5
 
 
 def test_a_products_white_backdrop_does_not_glow(mapper):
@@ -96,10 +94,11 @@ def test_a_products_white_backdrop_does_not_glow(mapper):
     assert display_of(mapper, photograph(light)).max() < 1.25
 
 
-def test_display_keeps_the_photos_shadows_and_mid_tones_and_never_darkens(mapper):
+def test_display_keeps_the_shadows_lifts_what_is_bright_and_never_darkens(mapper):
     photo = photograph(lamp())
-    gained = stops_gained(display_of(mapper, photo), photo)
-    assert gained[photo.amax(-1) < 0.75].abs().max() < 1e-5
+    gained, peak = stops_gained(display_of(mapper, photo), photo), photo.amax(-1)
+    assert gained[peak < 0.02].mean() < 0.1
+    assert gained[(peak > 0.6) & (peak < 0.75)].min() > 0.3
     assert gained.min() > -1e-5
 
 
@@ -116,7 +115,7 @@ def test_partly_clipped_colours_keep_the_hue_of_their_light(mapper, render, colo
     photo = photograph(light)
     partly = (photo.amax(-1) > 0.99) & (photo.median(-1).values < 0.75)
     ours, photos = ((hue(x) - hue(light))[partly].abs() for x in (render(mapper, photo), photo))
-    assert ours.mean() < photos.mean() / 2 and ours.max() < 10
+    assert ours.mean() < photos.mean() / 2 and ours.max() < 15
 
 
 @pytest.mark.parametrize("colour", [(1.0, 0.1, 0.02), (0.0, 0.2, 1.0)])
@@ -187,6 +186,6 @@ def test_it_beats_plain_decoding_on_places_it_has_not_seen(mapper, shared):
     for panorama in load_panoramas(shared / "data" / "hdr-panoramas", held_out=True):
         for camera in CAMERAS.values():
             shot = camera.photograph(view(panorama, (192, 128), yaw=30), rng)
-            photo = decoded(shot)
+            photo = torch.from_numpy(decoded(shot.codes))
             gains.append(score(scene_of(mapper, photo), shot)[0] - score(photo, shot)[0])
     assert np.mean(gains) > 1

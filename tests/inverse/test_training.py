@@ -12,9 +12,9 @@ from evaluation.panoramas import Panorama, load_panoramas, view
 from models.inverse import InverseToneMapper
 from models.inverse.mapper import BUNDLED
 from models.inverse.network import Architecture, StackNetwork
+from models.inverse.parameters import PARAMETERS
 from models.inverse.response import level_light
-from models.inverse.statistics import LEVELS
-from tests.inverse.pictures import lamp, room
+from tests.inverse.pictures import codes_of, lamp, room
 from training.inverse.__main__ import BLOCKS, main
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops, classical_merge
@@ -24,13 +24,18 @@ from training.muon import Muon
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("training.inverse.__main__.LIFT_STEPS", 3)
     for name in ("street_01", "street_02", "hotel_room"):
         OpenEXR.File({}, {"RGB": lamp()[:128].numpy().copy()}).write(str(tmp_path / f"{name}.exr"))
     (tmp_path / "photos").mkdir()
     Image.fromarray((255 * room().clamp(0, 1).sqrt()).byte().numpy()).save(
         tmp_path / "photos/room.png"
     )
+    (phones := tmp_path / "phones").mkdir()
+    (phones / "manifest.tsv").write_text("file\trepo\nlamp.jpg\tone")
+    Image.fromarray(codes_of(lamp())).save(phones / "lamp.jpg")
+    Image.fromarray(codes_of(lamp() / 4)[..., 1] // 2).save(phones / "lamp.gain.png")
     return tmp_path
 
 
@@ -72,7 +77,9 @@ def test_every_response_rises_from_black_to_white():
 def test_the_curve_that_undoes_a_response_is_its_difference_from_srgb():
     assert undoing_curve(PLAIN) == pytest.approx(0)
     light = level_light("cpu").numpy() * 2 ** undoing_curve(255 * RAMP**0.5)
-    assert light[4:] / light[-1] == pytest.approx((np.array(LEVELS[4:]) / 255) ** 2, rel=1e-3)
+    assert light[4:] / light[-1] == pytest.approx(
+        (np.array(PARAMETERS.levels[4:]) / 255) ** 2, rel=1e-3
+    )
 
 
 def test_muon_moves_every_direction_of_a_layer_alike_and_fits_a_target():
@@ -152,7 +159,9 @@ def test_every_loss_reaches_the_darker_model_and_the_scene_losses_reach_the_fusi
     folder, perceptual
 ):
     network = StackNetwork(Architecture(4))
-    recipe = StackRecipe(network, Scenes.load(folder, folder), LossWeights(), perceptual, 4)
+    recipe = StackRecipe(
+        network, Scenes.load(folder, folder / "photos"), LossWeights(), perceptual, 4
+    )
     losses = recipe(recipe.batch(np.random.default_rng(0)), 0)
 
     def reaches(name, layer):
@@ -166,23 +175,33 @@ def test_every_loss_reaches_the_darker_model_and_the_scene_losses_reach_the_fusi
 
 
 @pytest.mark.parametrize("without", [[], BLOCKS])
-def test_one_command_trains_both_stages_and_repeats_exactly(folder, without):
+def test_one_command_trains_all_stages_and_repeats_exactly(folder, without):
     versions = []
     for out in (folder / "first", folder / "second"):
         data = [f"--panoramas={folder}", f"--photos={folder / 'photos'}", f"--out={out}"]
         small = ["--steps=3", "--shots=16", "--batch=2", "--width=4", "--perceptual-loss=0"]
-        main([*data, *small, "--without", *without])
+        main([*data, *small, f"--phones={folder / 'phones'}", "--without", *without])
         mapper = InverseToneMapper.load(path=out / "inverse.safetensors")
         versions.append(mapper.version)
     assert versions[0] == versions[1]
     assert mapper.network.reader.head.weight.any() and mapper.network.darker.heads[0].weight.any()
+    assert mapper.network.lift.zones.weight.any() and list(out.glob("lift/sheet-*.png"))
     assert list(out.glob("sheet-*.png")) and list(out.glob("reader/sheet-*.png"))
 
 
 @pytest.mark.parametrize("option", ["reader", "start"])
 def test_training_goes_on_from_the_bundled_weights_and_keeps_their_reader(folder, mapper, option):
     data = [f"--panoramas={folder}", f"--photos={folder / 'photos'}", f"--out={folder / 'out'}"]
-    main([*data, f"--{option}={BUNDLED}", "--steps=1", "--batch=1", "--perceptual-loss=0"])
+    main(
+        [
+            *data,
+            f"--{option}={BUNDLED}",
+            "--stages=stack",
+            "--steps=1",
+            "--batch=1",
+            "--perceptual-loss=0",
+        ]
+    )
     ours = InverseToneMapper.load(path=folder / "out" / BUNDLED.name).network
     assert torch.equal(ours.reader.head.weight, mapper.network.reader.head.weight)
     stems = [network.darker.down[0].weight for network in (ours, mapper.network)]

@@ -1,21 +1,27 @@
-"""Train the inverse tone mapper: first its response reader, then the exposures and their fusion."""
+"""Train the inverse tone mapper: its response reader, the exposures and their fusion, the lift."""
 
 import argparse
 from dataclasses import fields, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from evaluation.gain_maps import phone_photos
 from evaluation.reference import DATA
+from models.inverse.mapper import BUNDLED, load_stack, save_stack
 from models.inverse.network import Architecture, StackNetwork
-from models.weights import read_weights
 from training.inverse.critics import PerceptualLoss
+from training.inverse.lift import LiftRecipe, survey_kinds, survey_phones
 from training.inverse.recipe import LossWeights, StackRecipe
 from training.inverse.response import ResponseRecipe, survey
 from training.inverse.scenes import Scenes
 from training.loop import Run, train
 
+STAGES = ["reader", "stack", "lift"]
 READER_SHARE = 0.2
+# The lift is a few thousand weights, and takes seconds.
+LIFT_STEPS = 400
 BLOCKS = [field.name for field in fields(Architecture) if field.type is bool]
 LOSSES = [field.name for field in fields(LossWeights)]
 
@@ -23,7 +29,11 @@ LOSSES = [field.name for field in fields(LossWeights)]
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m training.inverse", description=__doc__)
     parser.add_argument("--panoramas", type=Path, default=DATA / "hdr-panoramas")
-    parser.add_argument("--photos", type=Path, default=DATA / "ldr-photos")
+    parser.add_argument(
+        "--photos", type=Path, nargs="+", default=[DATA / "ldr-photos", DATA / "finished-photos"]
+    )
+    parser.add_argument("--phones", type=Path, default=DATA / "phone-photos" / "train")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, help="by default those not given")
     parser.add_argument("--width", type=int, default=Architecture.width)
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--shots", type=int, default=200_000, help="taken first, for the reader")
@@ -45,26 +55,36 @@ def _share(run: Run, share: float, folder: Path) -> Run:
 def main(command_line: list[str] | None = None) -> None:
     arguments = _parser().parse_args(command_line)
     run = Run.from_arguments(arguments)
-    scenes = Scenes.load(arguments.panoramas, arguments.photos)
+    scenes = Scenes.load(arguments.panoramas, *arguments.photos)
     weights = LossWeights(*(getattr(arguments, f"{name}_loss") for name in LOSSES))
-    perceptual = PerceptualLoss.pretrained() if weights.perceptual else None
 
     torch.manual_seed(run.seed)
     ablated: dict[str, bool] = dict.fromkeys(arguments.without, False)
     network = StackNetwork(Architecture(arguments.width, **ablated))
+    network.lift = load_stack(BUNDLED)[0].lift
     if arguments.start:
-        network.load_state_dict(read_weights(arguments.start).tensors)
+        network.load_state_dict(network.state_dict() | load_stack(arguments.start)[0].state_dict())
     if arguments.reader:
-        tensors = read_weights(arguments.reader).tensors
-        kept = {name: x for name, x in tensors.items() if name.startswith("reader.")}
-        network.load_state_dict(network.state_dict() | kept)
-    elif not arguments.start:
-        first = _share(run, READER_SHARE, run.folder / "reader")
+        network.reader = load_stack(arguments.reader)[0].reader.requires_grad_(True)
+    stages = arguments.stages or STAGES[bool(arguments.start or arguments.reader) :]
+
+    if "reader" in stages:
+        first = _share(run, READER_SHARE if "stack" in stages else 1, run.folder / "reader")
         shots = survey(scenes, arguments.shots, run.seed, first.folder)
         train(ResponseRecipe(network.reader, shots), first)
         run = _share(run, 1 - READER_SHARE, run.folder)
-    torch.manual_seed(run.seed)
-    train(StackRecipe(network, scenes, weights, perceptual, arguments.batch), run)
+    if "stack" in stages:
+        perceptual = PerceptualLoss.pretrained() if weights.perceptual else None
+        torch.manual_seed(run.seed)
+        train(StackRecipe(network, scenes, weights, perceptual, arguments.batch), run)
+    if "lift" in stages:
+        rng = np.random.default_rng(run.seed)
+        torch.manual_seed(run.seed)
+        phones = survey_phones(phone_photos(arguments.phones), network.cpu(), rng)
+        kinds = survey_kinds(scenes, arguments.shots // 40 + 2, rng)
+        last = replace(run, folder=run.folder / "lift", steps=LIFT_STEPS)
+        train(LiftRecipe(network, phones, kinds), last)
+    save_stack(network, run.folder)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from evaluation.inverse_scores import pu21
 from models.colour import srgb_decode, srgb_encode
-from models.inverse.network import BRIGHTER_STOPS, DARKER_STOPS
+from models.inverse.parameters import PARAMETERS as P
 
 
 def classical_merge(exposures: Sequence[Tensor], stops: Sequence[Tensor | float]) -> Tensor:
@@ -22,8 +22,10 @@ def classical_merge(exposures: Sequence[Tensor], stops: Sequence[Tensor | float]
 def best_stops(truth: Tensor) -> tuple[Tensor, Tensor]:
     """(B,) stops down and (B,) stops up whose 8-bit stack merges closest to the truth, in PU21."""
     truth = truth.flatten(1)
-    down = torch.tensor(DARKER_STOPS, dtype=truth.dtype, device=truth.device)
-    up = torch.tensor(BRIGHTER_STOPS, dtype=truth.dtype, device=truth.device)
+    down, up = (
+        torch.arange(least, most + 1).to(truth)
+        for least, most in (P.darker_stops, P.brighter_stops)
+    )
     stops = [-down[:, None, None, None], truth.new_zeros(()), up[:, None, None]]
     codes = [(255 * srgb_encode((truth * s.exp2()).clamp(0, 1))).round() for s in stops]
     merged = classical_merge([srgb_decode(code / 255) for code in codes], stops)

@@ -28,6 +28,14 @@ def with_lights(scene: Light, outside: Callable[[], Light], rng: Generator) -> L
     return np.asarray(scene + float(scene.mean()) * _through_lens(added, rng), dtype=np.float32)
 
 
+def with_specks(scene: Light, rng: Generator) -> Light:
+    """A dim square scene with lights of about one pixel."""
+    light = np.zeros(scene.shape[:2], np.float32)
+    rows, columns = rng.integers(len(scene), size=(2, int(log_uniform(rng, 1, 30))))
+    light[rows, columns] = np.exp2(rng.uniform(1, 4.5, len(rows)))
+    return np.asarray(scene + cv2.GaussianBlur(light, (3, 3), 0.3)[..., None], dtype=np.float32)
+
+
 def _place(side: int, rng: Generator) -> Light:
     return np.asarray(side * rng.uniform(0, [1, 0.75]), dtype=np.float32)
 
@@ -68,6 +76,8 @@ def _through_lens(light: Light, rng: Generator) -> Light:
     """Soft edges and glare, which is what tells a photo's reader how strong a light was."""
     side, share = len(light), log_uniform(rng, 0.003, 0.04)
     seen = cv2.GaussianBlur(light, (5, 5), rng.uniform(0.35, 0.8))
+    if rng.random() < 0.2:  # A render has neither.
+        return light
     near = cv2.GaussianBlur(light, (11, 11), 2)
     small = cv2.resize(near, (side // 4, side // 4), interpolation=cv2.INTER_AREA)
     far = cv2.GaussianBlur(small, (0, 0), 1.2) + cv2.GaussianBlur(small, (0, 0), 3.5)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from evaluation.cameras import Codes, log_uniform
+from evaluation.cameras import Codes, Shot, log_uniform
 from evaluation.panoramas import Light
 
 _SIDE = 256
@@ -15,9 +15,29 @@ _SIDE = 256
 def flat_picture(rng: Generator, photo: Codes) -> Codes:
     """Drawn large and scaled down to the size of `photo`."""
     large = np.asarray(cv2.resize(photo, (_SIDE, _SIDE)), dtype=np.uint8)
-    picture = _product(rng, large) if rng.random() < 0.3 else _page(rng, large)
+    picture = (_product, _page, _slide)[rng.choice(3, p=[0.2, 0.45, 0.35])](rng, large)
     shrink = cv2.INTER_AREA if rng.random() < 0.5 else cv2.INTER_NEAREST
     return np.asarray(cv2.resize(picture, photo.shape[1::-1], interpolation=shrink), dtype=np.uint8)
+
+
+def with_subtitles(shot: Shot, rng: Generator) -> Shot:
+    """White text over a photo, and at times black bars. Both are exactly what they seem."""
+    ink, edge = np.zeros((2, 2 * _SIDE, 2 * _SIDE), np.uint8)
+    scale, left = log_uniform(rng, 0.5, 2.5), int(rng.integers(10, 150))
+    top, weight = rng.choice([rng.integers(40, 400), 440]), int(scale * rng.uniform(1, 3)) + 1
+    for line in range(rng.integers(1, 4)):
+        place, text = (left, int(top + 36 * scale * line)), _words(rng, rng.uniform(8, 22) / scale)
+        cv2.putText(ink, text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, [1], weight)
+    if rng.random() < 0.4:
+        edge = np.asarray(cv2.dilate(ink, np.ones((5, 5), np.uint8)))
+    if rng.random() < 0.3:
+        bar = rng.integers(20, 90)
+        edge[:bar] = edge[-bar:] = 1
+    codes, truth, step = shot.codes.copy(), shot.truth.copy(), len(ink) // len(shot.codes)
+    for mask, value in ((edge, 0), (ink, 1)):
+        covered = mask[::step, ::step] > 0
+        codes[covered], truth[covered] = 255 * value, value
+    return Shot(codes, truth, shot.response)
 
 
 def with_white_thing(scene: Light, rng: Generator) -> Light:
@@ -60,6 +80,29 @@ def _product(rng: Generator, photo: Codes) -> Codes:
     return np.where(cover[..., None] > 0, photo, backdrop[..., None]).astype(np.uint8)
 
 
+def _words(rng: Generator, letters: float) -> str:
+    return "".join(rng.choice(list(string.ascii_letters + 10 * " "), int(letters)))
+
+
+def _slide(rng: Generator, photo: Codes) -> Codes:
+    """Flat shapes, bars and lettering, mostly white, on a gradient."""
+    corners = rng.integers(0, rng.integers(60, 256), (*rng.integers(1, 3, 2), 3), dtype=np.uint8)
+    slide = np.asarray(cv2.resize(corners, photo.shape[:2]), dtype=np.uint8)
+    for _ in range(rng.integers(2, 14)):
+        colour = [255] * 3 if rng.random() < 0.75 else rng.integers(0, 256, 3).tolist()
+        x, y = rng.integers(0, 220, 2).tolist()
+        width, height = (int(log_uniform(rng, 2, 180)) for _ in range(2))
+        kind, line = rng.random(), int(rng.choice([-1, -1, 1, 3]))
+        if kind < 0.5:
+            cv2.rectangle(slide, (x, y, width, height), colour, line)
+        elif kind < 0.7:
+            cv2.circle(slide, (x, y), width // 3, colour, line)
+        else:
+            font, scale = cv2.FONT_HERSHEY_SIMPLEX, log_uniform(rng, 0.25, 1.2)
+            cv2.putText(slide, _words(rng, 12), (x // 2, y), font, scale, colour, abs(line))
+    return slide
+
+
 def _page(rng: Generator, photo: Codes) -> Codes:
     """A document or a screenshot."""
 
@@ -84,8 +127,6 @@ def _page(rng: Generator, photo: Codes) -> Codes:
         scale, left = log_uniform(rng, 0.15, 0.8), int(rng.integers(2, 70))
         ink = [255 if dark else int(rng.integers(0, 90))] * 3
         for y in range(rng.integers(10, 70), rng.integers(130, _SIDE), int(40 * scale)):
-            letters = rng.choice(
-                list(string.ascii_letters + 10 * " "), int(rng.uniform(5, 12) / scale)
-            )
-            cv2.putText(page, "".join(letters), (left, y), cv2.FONT_HERSHEY_SIMPLEX, scale, ink)
+            text = _words(rng, rng.uniform(5, 12) / scale)
+            cv2.putText(page, text, (left, y), cv2.FONT_HERSHEY_SIMPLEX, scale, ink)
     return page

@@ -1,7 +1,7 @@
 """Second stage: the two exposure models and their fusion, end to end, on a trained reader."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +14,21 @@ from evaluation.inverse_scores import PU21_PEAK, pu21
 from evaluation.sheets import contact_sheet
 from models.colour import luminance, srgb_encode
 from models.inverse import InverseToneMapper
-from models.inverse.evidence import GRID
-from models.inverse.network import Prediction, StackNetwork, resize
+from models.inverse.blocks import resize
+from models.inverse.evidence import Evidence, read_scene
+from models.inverse.mapper import save_stack
+from models.inverse.network import Prediction, StackNetwork
+from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import straightened
 from models.inverse.stack import (
     clipping,
     highlight_stops,
     level_of,
     look_up,
-    shadow_stops,
+    shadow_depth,
     tabulate,
 )
-from models.weights import save_weights
+from models.scene_reader import Features
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops
 from training.inverse.scenes import SIDE, Scenes, stack_shots
@@ -43,16 +46,17 @@ Pair = tuple[Tensor, Tensor]
 
 @dataclass(frozen=True)
 class LossWeights:
-    l1: float = 0.5
-    log_error: float = 1.0
+    l1: float = 0.35
+    log_error: float = 1.5
     rim: float = 1.0
-    progressive: float = 0.3
+    even: float = 1.0
+    progressive: float = 0.15
     perceptual: float = 0.2
     adversarial: float = 0.003
 
 
 class StackRecipe(Recipe):
-    learning_rate = 3e-3
+    learning_rate = 1.5e-3
     weight_decay = 0.02
 
     def __init__(
@@ -71,6 +75,7 @@ class StackRecipe(Recipe):
             batch_size,
         )
         self.network.reader.requires_grad_(False)
+        self.network.lift.requires_grad_(False)
         self.perceptual = perceptual
         self.adversary = MaskedAdversary() if weights.adversarial else None
 
@@ -78,7 +83,9 @@ class StackRecipe(Recipe):
         return Muon(trained, self.weight_decay)
 
     def batch(self, rng: np.random.Generator) -> Batch:
-        shots = stack_shots([self.scenes.shoot(rng) for _ in range(self.batch_size)])
+        shots = stack_shots(
+            [self.scenes.shoot(rng, retouched=True) for _ in range(self.batch_size)]
+        )
         down, up = best_stops(shots["truth"][..., 4::9, 4::9])
         curve = straightened(shots["curve"])
         # In use the curve is a guess, so the network is shown one that is partly another shot's.
@@ -86,12 +93,14 @@ class StackRecipe(Recipe):
         return {**shots, "curve": curve, "guess": guess, "down": down, "up": up}
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        prediction = self.network(batch["photo"], batch["guess"])
+        with torch.no_grad(), torch.autocast(batch["photo"].device.type, torch.bfloat16):
+            scene = Features(*(x.float() for x in read_scene(batch["photo"])))
+        prediction = self.network(Evidence.of(batch["photo"], batch["guess"]), scene)
         # One pixel of each cell of the grid, a different one each step.
-        top, left = torch.randint(SIDE // GRID, (2,)).tolist()
+        top, left = torch.randint(SIDE // P.grid, (2,)).tolist()
 
         def sampled(planes: Tensor) -> Tensor:
-            return planes[..., top :: SIDE // GRID, left :: SIDE // GRID].contiguous()
+            return planes[..., top :: SIDE // P.grid, left :: SIDE // P.grid].contiguous()
 
         photo = sampled(batch["photo"])
         level = level_of(photo)
@@ -100,10 +109,19 @@ class StackRecipe(Recipe):
         truth = _matched(sampled(batch["truth"]), light, level)
 
         maps = prediction.highlights
-        stops = highlight_stops(sampled(resize(maps, SIDE)), clipped)
-        stops = stops + shadow_stops(prediction.shadows, level)
-        losses = self._scene_losses(light, stops, truth, clipped.amax(1, keepdim=True))
-        losses |= self._exposure_losses(prediction, batch, light, level, truth)
+        darker = highlight_stops(sampled(resize(maps, SIDE)), clipped)
+        brighter = torch.addcmul(prediction.shadows[:, 1:], light, prediction.shadows[:, :1])
+        of_darker, of_brighter = prediction.weights.split(1, 1)
+        blown = clipped.amax(1, keepdim=True)
+        losses = self._scene_losses(
+            light.lerp(brighter, of_brighter), of_darker * darker, truth, blown
+        )
+        exposures = light * darker.exp2(), brighter
+        losses |= self._exposure_losses(prediction, batch, exposures, light, level, truth)
+        shaped = (prediction.shaped * blown).mean((1, 2, 3)) / (blown.mean((1, 2, 3)) + 0.01)
+        losses["shaped"] = 0.06 * self.weights.even * shaped.mean()
+        # Otherwise a weight could shrink as its exposure grew, and neither would mean anything.
+        losses["trust"] = 0.1 * ((1 - of_darker) + (1 - of_brighter) * shadow_depth(level)).mean()
         losses["stops"] = 0.05 * (
             F.smooth_l1_loss(prediction.darker.stops, batch["down"])
             + F.smooth_l1_loss(prediction.brighter.stops, batch["up"])
@@ -119,7 +137,12 @@ class StackRecipe(Recipe):
     ) -> dict[str, Tensor]:
         error = ((pu21(light * stops.exp2()) - pu21(truth)) / PU21_PEAK).square().mean((1, 2, 3))
         # In stops, since PU21 ends at 10,000 cd/m2 and the sun does not.
-        missed = stops - ((truth.clamp(max=2**BRIGHTEST_STOPS) + 0.01) / (light + 0.01)).log2()
+        missed = (
+            stops
+            - (
+                (truth.clamp(max=2**BRIGHTEST_STOPS) + 0.01) / (light.detach().clamp(min=0) + 0.01)
+            ).log2()
+        )
         weight = blown / (blown.mean((1, 2, 3), keepdim=True) + 0.01)
         tint = missed - missed.mean(1, keepdim=True)
         # A ring is a step that the scene lacks. Steps beside true edges are left to the masks.
@@ -132,17 +155,24 @@ class StackRecipe(Recipe):
             "l1": self.weights.l1 * ((2 * missed.abs() + missed.square()) * weight).mean(),
             "log_error": self.weights.log_error * (error / ERROR_FLOOR).log1p().mean(),
             "rim": self.weights.rim * (2 * (tint.abs() * weight).mean() + rings),
+            "even": self.weights.even * sum(_uneven(stops, missed, weight) for _ in range(2)),
         }
 
     def _exposure_losses(
-        self, prediction: Prediction, batch: Batch, light: Tensor, level: Tensor, truth: Tensor
+        self,
+        prediction: Prediction,
+        batch: Batch,
+        exposures: Pair,
+        light: Tensor,
+        level: Tensor,
+        truth: Tensor,
     ) -> dict[str, Tensor]:
         """Each scale's exposures against the labels, both taken at the labels' stops."""
         down, up = -batch["down"][:, None, None, None], batch["up"][:, None, None, None]
         clipped = clipping(level)
 
         def cells(planes: Tensor, maps: Tensor) -> Tensor:
-            step = GRID // maps.shape[-1]
+            step = P.grid // maps.shape[-1]
             return planes[..., step // 2 :: step, step // 2 :: step]
 
         darker = [
@@ -150,15 +180,17 @@ class StackRecipe(Recipe):
                 _exposed(cells(light, maps), down + highlight_stops(maps, cells(clipped, maps))),
                 _exposed(cells(truth, maps), down),
             )
-            for maps in prediction.darker.pyramid
+            for maps in prediction.darker.pyramid[:-1]
         ]
+        darker.append((_exposed(exposures[0], down), _exposed(truth, down)))
         brighter = [
             (
-                _exposed(cells(light, maps), up + shadow_stops(maps, cells(level, maps))),
+                _exposed(cells(light, maps), up + maps * shadow_depth(cells(level, maps))),
                 _exposed(cells(truth, maps), up),
             )
-            for maps in prediction.brighter.pyramid
+            for maps in prediction.brighter.pyramid[:-1]
         ]
+        brighter.append((_exposed(exposures[1], up), _exposed(truth, up)))
 
         def error(darker: Sequence[Pair], brighter: Sequence[Pair]) -> Tensor:
             dark, bright = (
@@ -203,9 +235,16 @@ class StackRecipe(Recipe):
         )
 
     def export(self, folder: Path) -> None:
-        save_weights(
-            self.network, folder / "inverse.safetensors", asdict(self.network.architecture)
-        )
+        save_stack(self.network, folder)
+
+
+def _uneven(stops: Tensor, missed: Tensor, weight: Tensor) -> Tensor:
+    """How far the gains of clipped pixels some way apart differ, where they should be the same."""
+    shift = torch.randint(-P.grid // 4, P.grid // 4 + 1, (2,)).tolist()
+    ours, wanted = (x.mean(1, keepdim=True) for x in (stops, (stops - missed).detach()))
+    alike = (1 - 2 * (wanted - wanted.roll(shift, (2, 3))).abs()).clamp(min=0)
+    both = weight.minimum(weight.roll(shift, (2, 3)))
+    return ((ours - ours.roll(shift, (2, 3))).abs() * alike * both).mean()
 
 
 def _smooth_between(truth: Tensor, weight: Tensor, dim: int) -> Tensor:
@@ -216,7 +255,7 @@ def _smooth_between(truth: Tensor, weight: Tensor, dim: int) -> Tensor:
 
 def _exposed(light: Tensor, stops: Tensor) -> Tensor:
     """Codes, roughly. Unclipped, so that an exposure that is too bright still has a gradient."""
-    codes = light.clamp(min=0).sqrt() * (stops / 2).exp2()
+    codes = (light.clamp(min=0) + 1e-4).sqrt() * (stops / 2).exp2()
     return codes - 0.9 * (codes - 1).relu()
 
 

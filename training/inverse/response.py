@@ -11,9 +11,9 @@ from tqdm import trange
 from evaluation.inverse_scores import PU21_PEAK, pu21
 from evaluation.sheets import contact_sheet
 from models.colour import srgb_decode
+from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import ResponseReader, level_light, straightened
-from models.inverse.stack import CLIP_ONSET
-from models.inverse.statistics import LEVELS, by_level, lattices, level_statistics
+from models.inverse.statistics import by_level, lattices, level_statistics
 from models.weights import save_weights
 from training.inverse.scenes import Scenes, stack_shots
 from training.loop import Batch, Recipe
@@ -50,7 +50,7 @@ def _unclipped(stops: Tensor, share: Tensor, camera: Tensor) -> Tensor:
     Light beyond clipping is the exposure models' to add. In the curve it would ring highlights.
     """
     light = level_light(stops.device)
-    trusted = light <= CLIP_ONSET**2
+    trusted = light <= P.clip_onset**2
     near = share * trusted * light.square()
     offset = (near * (stops - camera)).sum(1, keepdim=True) / (near.sum(1, keepdim=True) + 1e-12)
     return stops.where(trusted, camera + offset)
@@ -125,7 +125,7 @@ class ResponseRecipe(Recipe):
         for curve, missed in zip(curves, missed_stops(curves, batch), strict=True):
             plot = Image.new("RGB", (256, 200))
             for stops, colour in ((curve - missed, "white"), (curve, "orange")):
-                points = zip(LEVELS, (120 - 40 * stops).tolist(), strict=True)
+                points = zip(P.levels, (120 - 40 * stops).tolist(), strict=True)
                 ImageDraw.Draw(plot).line(list(points), colour)
             plots.append(("stops by code", np.asarray(plot)))
         return contact_sheet([plots[:4], plots[4:8], plots[8:]], (256, 200))
