@@ -18,6 +18,7 @@ from models.field import size_within
 from models.weights import model_version
 from pipeline import tonemap
 from pipeline.bracket_frames import merged
+from pipeline.inverse import GAIN_MAP_PIXELS
 from pipeline.kinds import InverseOptions, Options, TonemapOptions
 from pipeline.kinds.inverse import LINEAR_FORMATS
 from pipeline.result import Exposure, Frame, Result
@@ -25,7 +26,6 @@ from pipeline.stages import MODELLED
 from pipeline.strips import mapped, reduced, tensor
 from pipeline.work import Work
 
-GAIN_MAP_PIXELS = 1_000_000
 _SURVEY_SIZE = (192, 128)
 _MID_TONES = 0.25
 # Stops that a highlight gains for each stop over the mid-tones, even if none was held back.
@@ -34,7 +34,7 @@ _DARK = 1e-6
 
 
 def run(work: Work, options: Options) -> Result:
-    if isinstance(options, InverseOptions) and getattr(options, "look", None):
+    if isinstance(options, InverseOptions) and options.look:
         raise ImageError("A bracket's light is measured, so no look applies. Leave `look` out.")
     picture, frames = merged(work, options)
     work = replace(work, merged=picture)
@@ -92,7 +92,6 @@ def _risen(shown: Raster, scene: Raster, options: InverseOptions, device: torch.
     tones = luminance(picture)
     anchor = held_back(picture, light)[tones <= tones.quantile(0.1).clamp(min=_MID_TONES)].median()
     headroom = max(options.headroom, _DARK)
-    strength = getattr(options, "strength", 1)
 
     def rise(strip: Tensor, rows: slice) -> Tensor:
         tone = luminance(strip).div_(_MID_TONES)
@@ -100,6 +99,6 @@ def _risen(shown: Raster, scene: Raster, options: InverseOptions, device: torch.
         above += _CONTRAST * tone.clamp(min=1).log2_()
         # It starts gently, and leaves the picture's shadows alone.
         above *= above / (above + 0.5) * tone.clamp_(0, 1)
-        return strip.mul_((above * (strength / headroom)).tanh_().mul_(headroom).exp2_())
+        return strip.mul_((above * (options.strength / headroom)).tanh_().mul_(headroom).exp2_())
 
     return mapped(shown, rise, device)

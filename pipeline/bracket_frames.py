@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from io import BytesIO
 
 import cv2
 import numpy as np
 
 from imaging import transfer
-from imaging.colour import BT709, Space
+from imaging.colour import BT709, Space, brightest_channel, luminance
 from imaging.errors import ImageError
 from imaging.picture import Picture
 from imaging.raster import Raster, Samples, thread_count
-from imaging.reading import read
-from imaging.samples import HALF_MAX, raster_of, to_half
+from imaging.reading import probe, read
+from imaging.samples import raster_of, to_half
+from imaging.stored import HALF_MAX
 from models.bracket.lineup import line_up
 from models.bracket.merge import TILE, Merge
 from models.bracket.response import plain_stops
@@ -29,8 +31,7 @@ from pipeline.stages import DECODED
 from pipeline.strips import tensor
 from pipeline.work import Work
 
-# Decoding takes several times a frame's own memory for a moment.
-_DECODERS = 2
+_FRAMES_PER_DECODER = 4
 _NEARLY_CLIPPED = 243
 
 
@@ -43,7 +44,10 @@ def merged(work: Work, options: Options) -> tuple[Picture, list[Frame]]:
             data = files[index].data
             return read(data, max_pixels=work.max_pixels, as_frame=True, **options.decoding)
 
-    with work.stages.stage("frames", DECODED / 2), ThreadPoolExecutor(_DECODERS) as pool:
+    # Decoders but JPEG's take several times a frame's own memory for a moment.
+    lean = all(probe(BytesIO(file.data)).format == "jpeg" for file in files)
+    decoders = min(thread_count(), len(files) if lean else 1 + len(files) // _FRAMES_PER_DECODER)
+    with work.stages.stage("frames", DECODED / 2), ThreadPoolExecutor(decoders) as pool:
         pictures = list(pool.map(decoded, range(len(files))))
     raw = [picture.hdr for picture in pictures]
     if any(raw) and not all(raw):
@@ -103,7 +107,7 @@ def _shots(pictures: Sequence[Picture]) -> tuple[list[Shot], Samples]:
         to_bt709 = BT709.to_bt709()
     stated = stated_exposures([picture.metadata for picture in pictures])
     return [
-        Shot.of(codes, 255 * transfer.srgb_encode(table), exposure)
+        Shot.of(codes, 255 * transfer.srgb_encode(table.astype(float)), exposure)
         for (codes, table), exposure in zip(coded, stated, strict=True)
     ], to_bt709
 
@@ -139,10 +143,11 @@ def _clipped_light(work: Work, levels: Samples) -> Samples:
     with on_all_cores():
         gains = work.inverse(tensor(picked.array(), work.device)).gains
     light = gains.render(photo.size)(tensor(photo.array(), work.device), slice(0, photo.height))
-    gain = light.cpu().numpy() / photo.array()
+    gain = luminance(light.cpu().numpy()) / luminance(photo.array())
     # The model also undoes the camera's curve, which the merge has measured.
-    sound = levels[..., 1] <= _NEARLY_CLIPPED
+    top = brightest_channel(levels)
+    sound = top <= _NEARLY_CLIPPED
     if not sound.any():
-        return np.ones_like(gain)
-    lightest = sound & (levels[..., 1] >= levels[..., 1][sound].max() - 8)
-    return np.asarray((gain / np.median(gain[..., 1][lightest])).clip(1))
+        return np.ones(gain.shape, np.float32)
+    lightest = sound & (top >= top[sound].max() - 8)
+    return np.asarray((gain / np.median(gain[lightest])).clip(1))

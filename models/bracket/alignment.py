@@ -172,10 +172,10 @@ def _background(starts: Array, ends: Array, size: tuple[int, int]) -> Array | No
     for _ in range(2):
         if len(starts) < _LEAST_CORNERS:
             break
-        motion, follows = cv2.estimateAffinePartial2D(
+        motion, inliers = cv2.estimateAffinePartial2D(
             starts, ends, ransacReprojThreshold=max(size) / 400, maxIters=500
         )
-        follows = follows.ravel() > 0
+        follows = inliers.ravel() > 0
         if follows.sum() < _LEAST_CORNERS or abs(np.hypot(*motion[0, :2]) - 1) > 0.2:
             break
         if (cells := len(np.unique(starts[follows] * 8 // size, axis=0))) > widest:

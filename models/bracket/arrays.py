@@ -51,7 +51,7 @@ def remapped(image: Array, flow: Array, homography: Array | None = None) -> Arra
     places[..., 1] += np.arange(flow.shape[0], dtype=np.float32)[:, None]
     if homography is not None:
         places = cv2.perspectiveTransform(places, homography)
-    return cv2.remap(image, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
+    return cv2.remap(image, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
 
 
 def covered(homography: Array, size: tuple[int, int]) -> Array:

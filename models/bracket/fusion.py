@@ -61,10 +61,11 @@ class Estimate:
 
     def filled(self, fill: Array) -> Array:
         """The light, with what is still clipped raised to `fill`."""
-        # Nearly clipped channels rise with the clipped one, or their noise would become colour.
-        at_bound = ramp(self.bound / thrice(brightest(self.bound) + _TINY), 0.3, 0.6)
-        at_bound *= thrice(brightest(self.clipped))
-        return np.asarray(self.light + at_bound * (cv2.max(fill, self.bound) - self.bound))
+        most = thrice(brightest(self.clipped))
+        least = self.light + (self.bound - self.light) * self.clipped / (most + _TINY)
+        # Other bright channels rise with the clipped one, or their noise would become colour.
+        most *= ramp(least / thrice(brightest(least) + _TINY), 0.1, 0.3)
+        return np.asarray(self.light + most * (cv2.max(fill, least) - least))
 
     def _replace_clipped(self, darker: "Estimate", trust: Array) -> Array:
         taken, rise = self.clipped * thrice(trust), darker.light - self.bound
@@ -99,7 +100,7 @@ class Sensor:
         # A crushed channel may have held anything up to the light of black.
         slope = response.light(below + 1) - response.light(below) + black / 4
         variance = P.shot_noise**2 * white * (light + P.read_noise * white)
-        variance += (P.code_noise * slope) ** 2
+        variance += (P.code_noise * (1 + ramp(levels, 4 * P.black, P.black)) * slope) ** 2
         clipped = ramp(response.ceiling - levels, *P.clip_fade)
         # Clipped white has no colour of its own, whatever the frame's white balance.
         gain = 2 ** -(stops + clipped[:, None] * (stops[1] - stops))

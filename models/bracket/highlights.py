@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from models.bracket.arrays import Array, brightest, grey, ramp, spread, thrice
+from models.bracket.arrays import Array, brightest, ramp, spread, thrice
 from models.bracket.fusion import Estimate
 from models.bracket.parameters import PARAMETERS as P
 
@@ -24,11 +24,8 @@ def fill(known: Estimate, darkest: Array, trust: Array | float, guess: Guess | N
     lost = np.minimum(clipped, ramp(255 - brightest(darkest), *P.clip_fade)) * trust
     light, holes = known.light, clipped - lost
     if guess and lost.mean() > _NEGLIGIBLE:
-        gain = guess(darkest)
-        # Where every channel clipped, a colour would be made up.
-        white = ramp(brightest(255 - darkest), *P.clip_fade)
-        gain += thrice(white) * (thrice(grey(gain)) - gain)
-        light = light * (1 + thrice(lost) * (gain - 1))
+        # One gain for all channels, since a gain for each turns orange lamps pink.
+        light = light * thrice(1 + lost * (guess(darkest) - 1))
     if holes.mean() < _NEGLIGIBLE:
         return light
     bound = spread(brightest(known.bound), holes + 1e-6)

@@ -84,7 +84,8 @@ class Merge:
                 trust = cv2.max(trust, clear_of(bodies, seen[index]) * _near(known.clipped))
             share = brightest(known.add(other, trust, _GRID_NOISE, darker))
             slope += share * (its_slope - slope)
-            for layer in self.layers:
+            # A lighter frame stays needed, as the step by which the next one is judged.
+            for layer in self.layers[:reference]:
                 layer.share *= 1 - share
             place = self._unless_still(self.homographies[index])
             self.layers.append(Layer(shots[index].codes, sensor, darker, place, flow, trust, share))
@@ -146,7 +147,7 @@ class Merge:
             trust = np.vstack([window.enlarged(layer.trust) for window in windows])
             usable = (_near(known.clipped + other.clipped) == 0) & (trust > 0.5)
             if usable.sum() > side**2:
-                usual = max(float(np.median(known.surprise(other)[usable])), 0.05)
+                usual = max(float(np.median(known.surprise(other)[usable])), P.least_noise)
             layer.noise = usual * (
                 P.agreement if layer.homography is None else P.resampled_agreement
             )

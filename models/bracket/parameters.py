@@ -33,9 +33,9 @@ class Parameters:
     read_noise: float = 0.004
     """The light at which the sensor's read noise equals its shot noise."""
     code_noise: float = 1.5
-    """What rounding and compression add, in levels."""
-    colour_error: float = 0.06
-    """The share by which a pixel's other channels may be off once one has clipped."""
+    """What rounding and compression add, in levels. It is doubled at black."""
+    least_noise: float = 0.25
+    """The share of that variance which even the cleanest frames are taken to have."""
     agreement: float = 5.0
     """A squared difference this many times the usual one is still noise."""
     resampled_agreement: float = 1.3
@@ -54,6 +54,8 @@ class Parameters:
     """As a share of the longer side. Longer ones would drag a clipped background along."""
     hidden: tuple[float, float] = (0.5, 0.75)
     """Shares of a clipped pixel's light between which a darker frame stops being an occluder."""
+    colour_error: float = 0.06
+    """The share by which a pixel's other channels may be off once one has clipped."""
     least_share: float = 0.08
     """A frame is skipped in tiles where it would count for less than this."""
 

@@ -74,6 +74,13 @@ def test_shadows_take_the_long_exposure(pipeline):
     assert stops_off(with_it, truth)[dark].mean() < 0.6 * stops_off(without, truth)[dark].mean()
 
 
+def test_a_shadow_that_the_reference_crushed_is_reached_step_by_step(pipeline):
+    truth = scene()
+    truth[:, 200:] = truth[:, 200:].clip(0.02, 0.3) / 400
+    light, _ = merge(pipeline, frames_of(truth, (0, 3, 6, 9)), reference=1)
+    assert np.quantile(stops_off(light, truth)[:, 220:], 0.95) < 0.2
+
+
 def test_what_passed_before_a_blown_window_leaves_no_patch(pipeline):
     room = scene().clip(0, 0.8)
     room[40:160, 100:260] = 2.5, 3, 3.5

@@ -42,6 +42,14 @@ def test_display_formats_rise_from_the_picture(pipeline, picture, format, headro
     assert 0.45 * min(headroom, 1) - 0.05 < np.median(rise[truth > 1.5]) < headroom + 0.05
 
 
+def test_strength_scales_the_rise_and_a_look_is_refused(pipeline, picture):
+    flat = run(pipeline, FILES, InverseOptions(format="png", strength=0))
+    assert np.abs(read(flat.data).light.array() - picture).mean() < 0.01
+    look = pipeline.run(FILES[1], InverseOptions()).look
+    with pytest.raises(ImageError, match="Leave `look` out"):
+        run(pipeline, FILES, InverseOptions(look=look))
+
+
 def test_the_stack_is_the_merge_at_the_outer_exposures(pipeline):
     darker, brighter = run(pipeline, FILES, InverseOptions(stack=True)).stack
     assert (darker.stops, brighter.stops) == pytest.approx((-2, 2), abs=0.03)
