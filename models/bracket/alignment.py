@@ -26,11 +26,6 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _LIKENESS_PIXELS = 20_000
 _LEAST_CORNERS = 6
-# Fewer levels in common than this, and two frames cannot be compared.
-_LEAST_LEVELS = 4
-# Coarse detail of a smaller deviation, in levels, is noise.
-_LEAST_DETAIL = 0.4
-_LEAST_SOUND = 1e-3
 _REACH = 3
 
 
@@ -85,8 +80,8 @@ def link(first: Array, second: Array) -> Link:
     here, there, levels = matched(first, second)
     pair = first[::4, ::4, 1], second[::4, ::4, 1]
     sound = (np.minimum(*pair) > P.black) & (np.maximum(*pair) < 255 - P.clip_fade[1])
-    comparable = bool(sound.mean() > _LEAST_SOUND)
-    if levels < _LEAST_LEVELS:
+    comparable = bool(sound.mean() > P.least_sound)
+    if levels < P.least_levels:
         return Link(still, None, comparable)
     gain = min(255 / levels, 4)
     corners = _corners(here)
@@ -215,7 +210,7 @@ def _likeness(here: Array, there: Array, homography: Array, gain: float) -> floa
         return 0
     pair = first.astype("f4"), warped(second.astype("f4"), homography, size)
     one, other = ((blurred(x, 0.7) - blurred(x, 3))[inside] for x in pair)
-    if max(np.abs(one).max(), np.abs(other).max()) < 4 * _LEAST_DETAIL * gain:
+    if max(np.abs(one).max(), np.abs(other).max()) < P.least_detail * gain:
         return None
     # Roots, so that one bright subject that moved does not outvote the rest.
     one, other = (x / np.sqrt(np.abs(x) + 4 * gain) for x in (one, other))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.bracket.arrays import Array, brightest, grey, ramp, thrice
+from models.bracket.arrays import Array, brightest, grey, ramp, square, thrice
 from models.bracket.parameters import PARAMETERS as P
 from models.bracket.response import Response
 
@@ -78,6 +78,11 @@ class Estimate:
             self.bound = self.bound + rise * darker.clipped / (self.clipped + 1e-6)
         self.blown = bool(self.clipped.max() > _NEGLIGIBLE)
         return np.asarray(taken)
+
+
+def near_clipped(clipped: Array) -> Array:
+    """How far any channel is clipped, among the pixels that bear on each one."""
+    return cv2.dilate(brightest(clipped), square(HALO))
 
 
 def _around(values: Array) -> Array:

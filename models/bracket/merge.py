@@ -9,29 +9,23 @@ import numpy as np
 from models.bracket.alignment import Map
 from models.bracket.arrays import (
     Array,
-    brightest,
     covered,
     halved,
     projected,
-    remapped,
     rescaled,
     size_of,
-    square,
     warped,
 )
-from models.bracket.fusion import HALO, Sensor
+from models.bracket.fusion import HALO, Sensor, near_clipped
 from models.bracket.highlights import Guess, fill
 from models.bracket.layers import Layer, Window
-from models.bracket.motion import clear_of, followed, moved
+from models.bracket.motion import Survey
 from models.bracket.parameters import PARAMETERS as P
 from models.bracket.response import fit_response
 from models.bracket.shots import Shot
 
 TILE = (256, 128)
 _PATCH, _PATCHES_ACROSS = 24, 7
-# Cells have little noise but bear every fault of the curve, so they are judged leniently.
-_GRID_NOISE = 8
-_WORTH_FOLLOWING = 5e-4
 
 
 class Merge:
@@ -62,28 +56,12 @@ class Merge:
         sensors = [Sensor.of(x.levels, self.response, y) for x, y in zip(shots, stops, strict=True)]
         self._codes, self._sensor = shots[reference].codes, sensors[reference]
 
-        known, slope = self._sensor.read(grids[reference]), self._sensor.step(grids[reference])
+        survey = Survey(sensors[reference], grids[reference])
         self.layers: list[Layer] = []
         for index in [*range(reference)[::-1], *range(reference + 1, len(shots))]:
-            sensor, grid, darker, flow = sensors[index], grids[index], index < reference, None
-            other, its_slope = sensor.read(grid), sensor.step(grid)
-            changed = moved(known, other, slope + its_slope)
-            # Elsewhere the reference can do without a frame that does not fit.
-            if darker and (changed * seen[index] * _near(known.clipped)).mean() > _WORTH_FOLLOWING:
-                flow = followed(known.light, other.light, sensor.top / 100, sensors[index + 1].top)
-            if flow is not None:
-                grid, flow = remapped(grid, flow), flow * self._cell
-                other, its_slope = sensor.read(grid), sensor.step(grid)
-                changed = moved(known, other, slope + its_slope)
-            trust = clear_of(changed, seen[index])
-            if darker and (changed * _near(known.clipped)).any():
-                # Between stirring twigs, it still knows the sky better than any guess.
-                bodies = changed & cv2.dilate(
-                    moved(known, other, slope + its_slope, P.stir), square(2 * P.stir)
-                )
-                trust = cv2.max(trust, clear_of(bodies, seen[index]) * _near(known.clipped))
-            share = brightest(known.add(other, trust, _GRID_NOISE, darker))
-            slope += share * (its_slope - slope)
+            sensor, darker = sensors[index], index < reference
+            flow, trust, share = survey.add(sensor, grids[index], seen[index], darker)
+            flow = None if flow is None else flow * self._cell
             # A lighter frame stays needed, as the step by which the next one is judged.
             for layer in self.layers[:reference]:
                 layer.share *= 1 - share
@@ -92,9 +70,8 @@ class Merge:
         self._measure_noise()
 
         darkest = levels[0] * (255 / self.response.ceiling)
-        self._fill = fill(
-            known, darkest, self.layers[reference - 1].trust if reference else 1, guess
-        )
+        its_trust = self.layers[reference - 1].trust if reference else 1
+        self._fill = fill(survey.known, darkest, its_trust, guess)
         self.peak = max(float(self._fill.max()), sensors[0].top)
 
     def shift(self, index: int) -> tuple[float, float]:
@@ -107,15 +84,13 @@ class Merge:
         """Light in the frames' own primaries, with the reference's mid-grey at 0.18."""
         width, height = self.size
         top, bottom = max(rows.start - HALO, 0), min(rows.stop + HALO, height)
-        strip = np.empty((rows.stop - rows.start, width, 3), np.float32)
+        strip = np.empty((bottom - top, width, 3), np.float32)
         for start in range(0, width, TILE[0]):
             stop = min(start + TILE[0], width)
             left, right = max(start - HALO, 0), min(stop + HALO, width)
             light = self._tile(Window(left, top, right - left, bottom - top, self._cell))
-            strip[:, start:stop] = light[
-                rows.start - top : rows.stop - top, start - left : stop - left
-            ]
-        return strip
+            strip[:, start:stop] = light[:, start - left : stop - left]
+        return strip[rows.start - top : rows.stop - top]
 
     def _tile(self, window: Window) -> Array:
         known = self._sensor.read(window.pixels(self._codes))
@@ -125,9 +100,8 @@ class Merge:
             sharp = not layer.darker or known.blown
             if (layer.darker and sharp) or (share.max() if sharp else share.mean()) > P.least_share:
                 trust = 1 if window.cells(layer.trust).min() == 1 else window.enlarged(layer.trust)
-                known.add(
-                    layer.sensor.read(layer.pixels(window, sharp)), trust, layer.noise, layer.darker
-                )
+                other = layer.sensor.read(layer.pixels(window, sharp))
+                known.add(other, trust, layer.noise, layer.darker)
         return known.filled(window.enlarged(self._fill)) if known.blown else known.light
 
     def _unless_still(self, homography: Array) -> Array | None:
@@ -145,14 +119,9 @@ class Merge:
         for layer in self.layers:
             other = layer.sensor.read(np.vstack([layer.pixels(window) for window in windows]))
             trust = np.vstack([window.enlarged(layer.trust) for window in windows])
-            usable = (_near(known.clipped + other.clipped) == 0) & (trust > 0.5)
+            usable = (near_clipped(known.clipped + other.clipped) == 0) & (trust > 0.5)
             if usable.sum() > side**2:
                 usual = max(float(np.median(known.surprise(other)[usable])), P.least_noise)
-            layer.noise = usual * (
-                P.agreement if layer.homography is None else P.resampled_agreement
-            )
+            agreement = P.agreement if layer.homography is None else P.resampled_agreement
+            layer.noise = agreement * usual
             known.add(other, trust, layer.noise, layer.darker)
-
-
-def _near(clipped: Array) -> Array:
-    return cv2.dilate(brightest(clipped), square(HALO))

@@ -14,14 +14,46 @@ from models.bracket.arrays import (
     spread,
     square,
 )
-from models.bracket.fusion import Estimate
+from models.bracket.fusion import Estimate, Sensor, near_clipped
 from models.bracket.parameters import PARAMETERS as P
 
 # OpenCV's flow needs room for its patches.
 _SHORTEST_SIDE = 48
 
 
-def moved(known: Estimate, other: Estimate, level: Array, reach: int = 1) -> Array:
+class Survey:
+    """The merge on the grid, which judges each frame by those before it."""
+
+    def __init__(self, sensor: Sensor, grid: Array) -> None:
+        self.known, self._step, self._top = sensor.read(grid), sensor.step(grid), sensor.top
+
+    def add(
+        self, sensor: Sensor, grid: Array, seen: Array, darker: bool
+    ) -> tuple[Array | None, Array, Array]:
+        """The frame's flow in cells, how far it can be trusted, and the share that it got."""
+        known, flow = self.known, None
+        other, step = sensor.read(grid), sensor.step(grid)
+        changed = _moved(known, other, self._step + step)
+        # Where nothing is clipped, the reference can do without a frame that does not fit.
+        needed = near_clipped(known.clipped) * darker
+        if (changed * seen * needed).mean() > P.worth_following:
+            flow = _followed(known.light, other.light, sensor.top / 100, self._top)
+        if flow is not None:
+            grid = remapped(grid, flow)
+            other, step = sensor.read(grid), sensor.step(grid)
+            changed = _moved(known, other, self._step + step)
+        trust = _clear_of(changed, seen)
+        if (changed * needed).any():
+            # Between stirring twigs, it still knows the sky better than any guess.
+            bodies = cv2.dilate(_moved(known, other, self._step + step, P.stir), square(2 * P.stir))
+            trust = cv2.max(trust, _clear_of(changed & bodies, seen) * needed)
+        share = brightest(known.add(other, trust, P.grid_agreement, darker))
+        self._step += share * (step - self._step)
+        self._top = max(self._top, sensor.top)
+        return flow, trust, share
+
+
+def _moved(known: Estimate, other: Estimate, level: Array, reach: int = 1) -> Array:
     """1 where either is unlike every cell of the other within reach. `level` is a level's light."""
     near = square(reach)
 
@@ -41,14 +73,14 @@ def moved(known: Estimate, other: Estimate, level: Array, reach: int = 1) -> Arr
     return (cv2.blur(beyond.astype(np.float32), (3, 3)) > 0.3).astype(np.uint8)
 
 
-def clear_of(changed: Array, seen: Array) -> Array:
+def _clear_of(changed: Array, seen: Array) -> Array:
     """From 0 to 1: how far a frame may be used, given what moved and which cells it has."""
     mask = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, square(P.margin)) | (seen == 0)
     mask = cv2.dilate(mask, square(P.margin)).astype(np.float32)
     return ramp(blurred(mask, P.margin / 2), 0.9, 0.02)
 
 
-def followed(known: Array, other: Array, darkest: float, lightest: float) -> Array | None:
+def _followed(known: Array, other: Array, darkest: float, lightest: float) -> Array | None:
     """The (h, w, 2) flow to where `other` shows each pixel of `known`, or None if none helps.
 
     It is zero but where it matches much better than none, and is smooth, as a body's motion is.

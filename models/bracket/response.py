@@ -14,7 +14,7 @@ from models.bracket.alignment import Map
 from models.bracket.arrays import Array, brightest, grey, ramp, square
 from models.bracket.parameters import PARAMETERS as P
 
-MID_GREY_LEVEL = 117.6
+_MID_GREY = 117.6
 _KNOTS = 255 * np.linspace(0.1, 1, P.knots) ** 2
 _MID_TONES = np.array([50.0, 200.0])
 _SAMPLES = 40_000
@@ -39,7 +39,7 @@ class Response:
 
     def light(self, levels: Array) -> Array:
         def curve(levels: Array) -> Array:
-            return np.asarray(2 ** (plain_stops(levels) + _basis(levels, self.bend)))
+            return np.asarray(2 ** (plain_stops(levels) + _bend_at(levels, self.bend)))
 
         # Many cameras crush their shadows, so that level 0 stands for some light.
         toe, above = curve(np.array([1, 2]) * (P.black + 1))
@@ -56,7 +56,7 @@ def fit_response(
     each: Map = map,
 ) -> Response:
     """From aligned levels, darkest frame first, and the mask of the pixels that each one has."""
-    ceiling = _ceiling(frames[-1])
+    ceiling = _ceiling(frames)
 
     def with_next(index: int) -> Array:
         return _matches(frames[index], frames[index + 1], seen[index] & seen[index + 1], ceiling)
@@ -65,11 +65,11 @@ def fit_response(
     told = np.diff(np.array(stated, float))
     bend, steps = np.zeros(P.knots), np.array([_plain_step(x) for x in matches]).reshape(-1, 3)
     # Frames of one exposure say nothing of the curve, and need not know it.
-    if not linear and steps[:, 1].sum() > 0.4:
+    if not linear and steps[:, 1].sum() > P.least_span:
         bend, steps = _solved(matches, steps)
         # Pixels leave a power of the light open. EXIF settles it, or else sRGB's mid-tones do.
         plain = np.diff(plain_stops(_MID_TONES))[0]
-        power = plain / max(plain + np.diff(_basis(_MID_TONES, bend))[0], 1)
+        power = plain / max(plain + np.diff(_bend_at(_MID_TONES, bend))[0], 1)
         power *= _stated_power(told, power * steps[:, 1])
         bend, steps = power * bend + (power - 1) * plain_stops(_KNOTS), power * steps
     if not linear:
@@ -82,20 +82,22 @@ def fit_response(
     # Light must rise with the level, whatever few pixels said.
     rises = np.diff(bend).clip(-0.8 * np.diff(plain_stops(_KNOTS)))
     bend = np.append(0, rises.cumsum())
-    bend -= _basis(np.array(MID_GREY_LEVEL), bend)
+    bend -= _bend_at(np.array(_MID_GREY), bend)
     return Response(bend, np.vstack([np.zeros(3), steps.cumsum(0)]), ceiling)
 
 
-def _basis(levels: Array, bend: Array) -> Array:
+def _bend_at(levels: Array, bend: Array) -> Array:
     return np.asarray(np.interp(plain_stops(levels), plain_stops(_KNOTS), bend))
 
 
-def _ceiling(lightest: Array) -> float:
-    """Some cameras clip under the top code. Their brightest pixels pile up there."""
-    levels = lightest[::2, ::2].reshape(-1, 3)
-    tops = np.quantile(levels, 0.998, axis=0)
-    piled = (np.abs(levels - tops) < 0.6).mean(0) > 0.01
-    return float(min(tops[piled & (tops > 215)], default=255))
+def _ceiling(frames: Sequence[Array]) -> float:
+    """Some cameras clip under the top code. Frames of different exposure then end at one level."""
+    lightest, *others = (x[::3, ::3].reshape(-1, 3) for x in frames[::-1])
+    darker = next((x for x in others if x.mean() < lightest.mean() - 8), None)
+    if darker is None:
+        return 255
+    tops, its_tops = (np.quantile(x, 0.999, axis=0) for x in (lightest, darker))
+    return float(min(tops[(np.abs(tops - its_tops) < 1) & (tops > 200)], default=255))
 
 
 def _matches(darker: Array, lighter: Array, seen: Array, ceiling: float) -> Array:
@@ -151,7 +153,7 @@ def _plain_step(match: Array) -> Array:
 def _stated_power(told: Array, steps: Array) -> float:
     """The ratio of EXIF's steps to the pixels' that most agree on, if a camera could have it."""
     ratios = (told / np.maximum(steps, 1e-3))[steps > 0.2]
-    ratios = ratios[(ratios > 0.5) & (ratios < 1.6)]
+    ratios = ratios[(ratios > P.powers[0]) & (ratios < P.powers[1])]
     if not len(ratios):
         return 1
     agreeing = np.abs(ratios[:, None] * steps - told) < P.exif_slack
@@ -163,14 +165,16 @@ def _solved(matches: Sequence[Array], steps: Array) -> tuple[Array, Array]:
     """The bend and the steps that fit the matches best, with the mean of `steps` kept."""
     rows, count = np.concatenate(matches), len(matches)
     pair = np.repeat(np.arange(count), [len(x) for x in matches])
-    curve = np.stack([_basis(rows[:, 2], x) - _basis(rows[:, 1], x) for x in np.eye(P.knots)], 1)
+    curve = np.stack(
+        [_bend_at(rows[:, 2], x) - _bend_at(rows[:, 1], x) for x in np.eye(P.knots)], 1
+    )
     terms = np.hstack([curve, -np.eye(3 * count)[3 * pair + rows[:, 0].astype(int)]])
     wanted = plain_stops(rows[:, 1]) - plain_stops(rows[:, 2])
 
     gaps = np.diff(plain_stops(_KNOTS))[:, None]
     turns = np.diff(np.diff(np.eye(P.knots), axis=0) / gaps, axis=0) / np.sqrt(gaps[1:])
     # Shoulders bend sharply.
-    turns *= 30 * P.smoothness * np.interp(_KNOTS[1:-1, None], [150, 240], [1, 0.05])
+    turns *= P.smoothness * np.interp(_KNOTS[1:-1, None], [150, 240], [1, 0.05])
     shares = np.bincount(pair, minlength=count) / len(pair)
     tints = np.kron(np.eye(count), [[1, -1, 0], [0, -1, 1]])
     of_curve = np.vstack([turns, 1e-2 * np.eye(P.knots)])

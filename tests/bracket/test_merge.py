@@ -105,6 +105,21 @@ def test_what_every_frame_clipped_is_white_and_brightest(pipeline, frames):
     assert np.quantile(stops_off(light, truth), 0.9) < 0.12
 
 
+def test_an_even_white_wall_is_not_taken_for_clipped(pipeline):
+    truth = scene().clip(0, 0.75)
+    light, _ = merge(pipeline, frames_of(truth, (0, 0)))
+    assert np.quantile(stops_off(light, truth)[truth.min(-1) > 0.7], 0.99) < 0.1
+
+
+@pytest.mark.parametrize("size", [(33_000, 60), (60, 3000), (97, 75)])
+def test_frames_of_any_shape_may_move(pipeline, size):
+    truth = scene()[np.arange(size[1]) % HEIGHT][:, np.arange(size[0]) % WIDTH]
+    stirred = np.roll(truth, 1, 0)
+    stirred[:, : size[0] // 3] = np.roll(stirred[:, : size[0] // 3], 2, 0)
+    light, _ = merge(pipeline, frames_of(stirred, [-2]) + frames_of(truth, [0, 2]))
+    assert np.quantile(stops_off(light, truth), 0.9) < 0.15
+
+
 def test_raw_and_finished_frames_do_not_mix(pipeline):
     with pytest.raises(ImageError, match=r"2\.jpg: It is a finished photo, and 1\.jpg is raw"):
         merge(pipeline, [dng(scene()), *frames_of(scene(), [2])])
