@@ -16,7 +16,8 @@ OTHER_DESCRIPTORS = 192  # Redis, the store, webhooks and previews
 LONGEST_HEAD = 64 << 10
 
 
-def _affordable_connections() -> int:
+def affordable_connections() -> int:
+    """Raises the limit on descriptors as far as it must and may."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MOST_CONNECTIONS * DESCRIPTORS_EACH + OTHER_DESCRIPTORS
     granted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
@@ -32,7 +33,7 @@ class Connection(HttpToolsProtocol):
 
     @classmethod
     def limited(cls, idle_timeout: float) -> type["Connection"]:
-        cls.idle_timeout, cls.most = idle_timeout, _affordable_connections()
+        cls.idle_timeout, cls.most = idle_timeout, affordable_connections()
         return cls
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 
 from app import middleware, page
 from app.chores import doing_chores
+from app.connections import affordable_connections
 from app.metrics import request_counter
 from app.problems import answer_errors_as_problems
 from app.routes import docs, jobs, results, status, submissions
@@ -30,7 +31,7 @@ ROUTERS = (
 def create_app(settings: Settings) -> FastAPI:
     ledger, store = Ledger(settings), open_store(settings)
     store.promised_bytes = ledger.promised_bytes
-    upkeep, waiter = Upkeep(ledger, store), JobWaiter(ledger)
+    upkeep, waiter = Upkeep(ledger, store), JobWaiter(ledger, affordable_connections())
     service = Service(settings, ledger, store, upkeep, waiter, request_counter())
     app = FastAPI(
         title="Dodgeburn",

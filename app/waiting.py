@@ -1,31 +1,47 @@
 """Waiting for jobs to end. One subscription serves every client, and none holds a thread."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from redis import RedisError
 from redis.asyncio import Redis
 from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive
 
 from jobs.ledger import ENDINGS, Ledger
 from jobs.records import Record
 
 RECHECK_SECONDS = 10  # in case the subscription has died without a sign
+SHARE_OF_CONNECTIONS = 3 / 4
+
+
+async def _set_on_disconnect(receive: Receive, event: asyncio.Event) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    event.set()
 
 
 class JobWaiter:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, connections: int) -> None:
         self._ledger = ledger
+        self._most = connections * SHARE_OF_CONNECTIONS
+        self._held: Counter[str] = Counter()
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
         self._released = False
 
-    async def wait(self, record: Record, seconds: float) -> Record | None:
-        """The job once it has ended or the time is up; None if it has been deleted."""
+    def has_room(self, owner: str) -> bool:
+        """A key may hold twice what is still free, so the more keys wait, the less each gets."""
+        return self._held[owner] < 2 * (self._most - self._held.total())
+
+    async def wait(self, record: Record, seconds: float, receive: Receive) -> Record | None:
+        """The job once it has ended, the time is up or its client has gone; None if deleted."""
         clock, job_id = asyncio.get_running_loop().time, record.job.id
         deadline = clock() + seconds
         ended = asyncio.Event()
         self._waiting[job_id].add(ended)
+        self._held[record.owner] += 1
+        gone = asyncio.create_task(_set_on_disconnect(receive, ended))
         try:
             while True:
                 ended.clear()
@@ -34,12 +50,14 @@ class JobWaiter:
                     if not (latest := await run_in_threadpool(self._ledger.get, job_id)):
                         return None
                     record = latest
-                if record.job.ended or self._released or clock() >= deadline:
+                if record.job.ended or self._released or gone.done() or clock() >= deadline:
                     return record
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(deadline - clock(), RECHECK_SECONDS)):
                         await ended.wait()
         finally:
+            gone.cancel()
+            self._held[record.owner] -= 1
             self._waiting[job_id].discard(ended)
             if not self._waiting[job_id]:
                 del self._waiting[job_id]

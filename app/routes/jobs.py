@@ -20,6 +20,8 @@ NO_LIST = (
     f"Jobs are listed only where {variable('api_keys')} is set: "
     "without keys, a job's id is all that keeps it private."
 )
+TOO_MANY_WAITS = "Too many of your requests are waiting. Try again, or leave `Prefer: wait` out."
+POLL = openapi.POLL | {"responses": openapi.POLL["responses"] | documented({429: TOO_MANY_WAITS})}
 
 router = APIRouter(tags=["jobs"], responses=documented(access.ERRORS))
 
@@ -81,12 +83,14 @@ def list_jobs(
     return JobList(jobs=[x.job.under(service.settings.root_path) for x in records], next=next_page)
 
 
-@router.get("/jobs/{id}", **openapi.POLL)
+@router.get("/jobs/{id}", **POLL)
 async def get_job(request: Request, service: Current, record: OwnRecord) -> Response:
     """The job as it stands, or with `Prefer: wait=N`, as soon as it has ended."""
     seconds = preferred_wait(request.headers, service.settings.max_wait)
     if seconds and not record.job.ended:
-        if not (latest := await service.waiter.wait(record, seconds)):
+        if not service.waiter.has_room(record.owner):  # an answer at once would make it spin
+            raise ProblemError(429, TOO_MANY_WAITS, {"Retry-After": "2"})
+        if not (latest := await service.waiter.wait(record, seconds, request.receive)):
             raise _no_such_job()
         record = latest
     return job_response(service, record.job)

@@ -20,7 +20,9 @@ async def _submit(request: Request, service: Service, owner: str, kind: Kind) ->
     accepted = await Submission(service, request, kind, owner).accept()
     request.state.job_id = accepted.job.id
     seconds = preferred_wait(request.headers, service.settings.max_wait)
-    record = await service.waiter.wait(accepted, seconds) or accepted
+    if not service.waiter.has_room(owner):
+        seconds = 0  # the job is accepted, so its client must learn of it
+    record = await service.waiter.wait(accepted, seconds, request.receive) or accepted
     job = record.job
     location = service.settings.root_path + job.url
     if not (seconds and job.ended):

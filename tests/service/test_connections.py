@@ -10,6 +10,7 @@ import pytest
 
 from tests.service.deployment import DODGEBURN, png, until
 from tests.service.test_access import status_on
+from tests.service.test_jobs import problem
 
 HALF_A_HEAD = b"GET /health HTTP/1.1\r\nHost: localhost\r\nX-Slow: "
 HALF_AN_UPLOAD = b"POST /tonemap HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\nx"
@@ -32,6 +33,10 @@ def connect():
 
 def get(url, header="X: y"):
     return f"GET {url} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n".encode()
+
+
+def as_key(key):
+    return {"Authorization": f"Bearer {key}"}
 
 
 def start_api_with_descriptors(service, count):
@@ -86,13 +91,41 @@ def test_more_idle_connections_than_descriptors_lock_nobody_out(deploy, connect)
     assert status_on(poll) == 200
 
 
+def test_long_polls_leave_room_for_other_keys_and_end_with_their_connections(deploy, connect):
+    service = deploy(api_keys="alice,bob")
+    start_api_with_descriptors(service, 256)  # 32 connections
+    own, other = service.submit(), service.submit(headers=as_key("bob"))
+
+    def poll(job, key, seconds):
+        headers = as_key(key) | {"Prefer": f"wait={seconds}"}
+        return service.client.get(f"/jobs/{job['id']}", headers=headers)
+
+    def crowd(job, key):
+        wait = get(f"/jobs/{job['id']}", f"Prefer: wait=300\r\nAuthorization: Bearer {key}")
+        polls = []
+        for _ in range(40):
+            polls.append(connect(service, wait))
+            assert status_on(connect(service, get("/health"))) == 200
+        return polls
+
+    polls = crowd(own, "alice")
+    refused = poll(own, "alice", 1)
+    assert "waiting" in problem(refused, 429) and "retry-after" in refused.headers
+    service.submit(headers={"Prefer": "wait=300"})
+    assert poll(other, "bob", 1).elapsed.total_seconds() >= 1
+    crowd(other, "bob")
+    for connection in polls:
+        connection.close()
+    until(lambda: poll(own, "alice", 1).is_success, seconds=5)
+
+
 def test_with_every_connection_at_work_the_next_is_told_to_come_back(deploy, connect):
     service = deploy()
     start_api_with_descriptors(service, 256)
-    wait = get(f"/jobs/{service.submit()['id']}", "Prefer: wait=60")
+    psutil.Process(service.redis.info()["process_id"]).suspend()
 
     def refused():
-        connect(service, wait)
+        connect(service, get("/ready"))
         return status_on(connect(service, get("/health"))) == 503
 
     until(refused)
