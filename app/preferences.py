@@ -41,6 +41,8 @@ def wants_image(headers: Headers) -> bool:
 def preferred_format(headers: Headers, kind: Kind) -> str:
     """By weight, then named before matched by a wildcard, then in the header's order."""
     weights = _accepted(headers)
+    if "text/html" in weights:  # a browser's or Java's stock header, which its user did not choose
+        return kind.formats[0]
     types = {format: f"image/{SUBTYPES.get(format, format)}" for format in kind.formats}
     order = {name: place for place, name in enumerate(weights)}
     others = weights.get("image/*", weights.get("*/*", 0))

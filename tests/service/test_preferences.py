@@ -5,6 +5,9 @@ from app.preferences import preferred_format, preferred_wait, wants_image
 from pipeline.kinds import KINDS
 from tests.service.test_jobs import WAIT, problem
 
+CHROME = "text/html,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8"
+JAVA = "text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2"
+
 
 def lines(name, *values):
     return Headers(raw=[(name.encode(), value.encode()) for value in values])
@@ -24,6 +27,8 @@ def lines(name, *values):
         ("tonemap", ["application/json, image/png;q=0.5"], "png", False),
         ("inverse-tonemap", ["image/*"], "exr", True),
         ("inverse-tonemap", ["image/jpeg, image/x-exr;q=0.1"], "ultrahdr", True),
+        ("tonemap", [CHROME], "jpeg", True),
+        ("inverse-tonemap", [JAVA], "exr", True),
     ],
 )
 def test_accept_chooses_by_weight(kind, accept, format, image):
