@@ -8,6 +8,7 @@ from typing import ClassVar, cast
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.problems import MEDIA_TYPE
+from app.uploads import LEAST_PROGRESS
 from jobs.records import Problem
 
 MOST_CONNECTIONS = 4096
@@ -39,7 +40,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._moved_at = time.monotonic()
-        self._unsent = 0
+        self._unsent = self._body_bytes = 0
         self._head_bytes: int | None = None
         self._watch()
         if len(self.connections) > self.most:
@@ -66,8 +67,11 @@ class Connection(HttpToolsProtocol):
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        if self._answering:  # the rest of a refused upload earns no time
-            self._moved_at = time.monotonic()
+        # Many clients read a refusal only once they have sent all, so that may go on at a pace.
+        self._body_bytes += len(body)
+        if self._answering or self._body_bytes >= LEAST_PROGRESS:
+            self._body_bytes, self._moved_at = 0, time.monotonic()
+        if self._answering:
             # uvicorn would copy each piece into a bytearray and out again; most come alone.
             if not self.cycle.body:
                 self.cycle.body, body = cast(bytearray, body), b""

@@ -76,6 +76,17 @@ def test_idle_connections_are_closed_but_not_slow_readers_or_long_polls(deploy, 
     assert status_on(poll) == 200
 
 
+def test_a_slow_client_that_sends_all_before_it_reads_learns_why_it_was_refused(deploy, connect):
+    service = deploy(idle_timeout=1)
+    service.start_api()
+    head = b"POST /nowhere HTTP/1.1\r\nHost: localhost\r\nContent-Length: 200000\r\n\r\n"
+    connection = connect(service, head)
+    for _ in range(20):
+        connection.sendall(b"x" * 10_000)
+        time.sleep(0.1)
+    assert status_on(connection) == 404
+
+
 def test_more_idle_connections_than_descriptors_lock_nobody_out(deploy, connect):
     service = deploy()
     api = start_api_with_descriptors(service, 512)
