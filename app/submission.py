@@ -3,14 +3,12 @@
 import hashlib
 import os
 from contextlib import ExitStack
-from functools import partial
 
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 
 from app.idempotency import fingerprint, require_same
-from app.parameters import Handling
-from app.parameters import parse_options as parse_options
+from app.parameters import Handling, parse_options
 from app.preferences import preferred_format
 from app.service import Service
 from app.uploads import Form, Receiver, declared_size
@@ -126,13 +124,16 @@ class Submission:
         return list(taken.values())
 
     def _keep(self, record: Record, form: Form) -> Record:
-        store = self._service.store
-        require_space = partial(store.require_space, 0, record.promised_bytes)
+        store, ledger = self._service.store, self._service.ledger
+
+        def require_space() -> None:
+            store.require_space(0, record.promised_bytes, ledger.promised_to(self._owner))
+
         # If Redis fails here the job may be queued all the same, so the sweep gets its files.
         try:
             for upload, name in zip(form.files, record.input_files, strict=True):
                 store.keep(upload.file, name)
-            accepted = self._service.ledger.submit(record, require_space)
+            accepted = ledger.submit(record, require_space)
         except (ProblemError, OSError):
             store.delete(record.input_files)
             raise

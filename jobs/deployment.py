@@ -35,12 +35,11 @@ class StoreClaim:
     def verify(self) -> Mark:
         """Mark the store as this deployment's if it is nobody's. Raises SetupError if another's."""
         mark = self._read()
-        # A Redis that has lost its data is still this deployment's, where that can be known.
-        own = mark.deployment if mark and mark.private and self._private else self._verified
-        if not (stored := self._ledger.redis.get(DEPLOYMENT)):
-            self._ledger.redis.set(DEPLOYMENT, own or new_id(), nx=True)
-            stored = self._ledger.redis.get(DEPLOYMENT)
-        deployment = cast(bytes, stored).decode()
+        redis = self._ledger.redis
+        if not (stored := redis.get(DEPLOYMENT)) and (name := self._name_for_redis(mark)):
+            redis.set(DEPLOYMENT, name, nx=True)
+            stored = redis.get(DEPLOYMENT)
+        deployment = cast(bytes, stored or b"").decode()
         mark = mark or self._adopt(deployment)
         if mark.deployment != deployment:
             raise SetupError(
@@ -56,6 +55,12 @@ class StoreClaim:
         """For a start, which may come before Redis's or the bucket's."""
         with suppress(RedisError, OSError):
             self.verify()
+
+    def _name_for_redis(self, mark: Mark | None) -> str | None:
+        """One that has lost its data stays unnamed until a process knows it to be the store's."""
+        if not mark:
+            return self._verified or new_id()
+        return mark.deployment if mark.private and self._private else self._verified
 
     def _read(self) -> Mark | None:
         with suppress(FileNotFoundError, ValidationError):

@@ -139,6 +139,10 @@ class Ledger:
     def promised_bytes(self) -> int:
         return sum(map(int, self.redis.hvals(PROMISED)))
 
+    def promised_to(self, owner: str) -> int:
+        job_ids = list(self.redis.smembers(_owner_key(owner)))
+        return sum(int(size or 0) for size in self.redis.hmget(PROMISED, job_ids)) if job_ids else 0
+
     def replay(self, owner: str, idempotency_key: str | None) -> Record | None:
         return _read_replay(self.redis, owner, idempotency_key)
 

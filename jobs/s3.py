@@ -31,6 +31,8 @@ def _os_errors() -> Iterator[None]:
 
 
 class S3Store(Store):
+    holds_results = False
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._bucket, _, folder = str(settings.s3_url).removeprefix("s3://").partition("/")
@@ -81,6 +83,3 @@ class S3Store(Store):
             for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix, Delimiter="/"):
                 for item in page.get("Contents", []):
                     yield item["Key"].removeprefix(self._prefix), item["LastModified"].timestamp()
-
-    def _disk_for_results(self, result_size: int) -> int:
-        return 0

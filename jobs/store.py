@@ -15,12 +15,14 @@ from runtime.settings import MEGA, Settings, variable
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 MARK = "deployment.json"
 SHARE_FOR_REDIS = 1 / 8  # of the space that uploads leave free; results may take the rest
+SHARE_FOR_OTHERS = 1 / 5  # of what a key is promised; that much stays free for other keys
 
 
 class Store(ABC):
     """Failures are OSError, and FileNotFoundError where a file is not there."""
 
     mark_location: str
+    holds_results: bool  # on the disk of the data folder
 
     def __init__(self, settings: Settings) -> None:
         self.promised_bytes: Callable[[], int] = lambda: 0
@@ -29,24 +31,31 @@ class Store(ABC):
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
 
-    def require_space(self, size: int, result_size: int = 0) -> None:
-        """Refuse an upload that leaves no room for its results and those of the accepted jobs."""
+    def require_space(self, size: int, result_size: int = 0, own_promised: int = 0) -> None:
+        """Refuse an upload that leaves no room for its results and those of the accepted jobs.
+
+        Of those, `own_promised` bytes are its own key's, which must leave some for other keys.
+        """
         # In this order, a job that ends meanwhile is counted twice and never missed.
-        results_mb = self._disk_for_results(result_size) / MEGA
+        results_mb = (self.promised_bytes() + result_size) / MEGA if self.holds_results else 0
         free_mb = max(0, shutil.disk_usage(self._folder).free - size) / MEGA
+        spare_mb = free_mb - results_mb - self._min_free_mb * SHARE_FOR_REDIS
         if not free_mb or free_mb < self._min_free_mb:
             need = f"{self._min_free_mb:g} MB must stay free ({variable('min_free_mb')})"
-        elif free_mb - results_mb < self._min_free_mb * SHARE_FOR_REDIS:
+        elif spare_mb < 0:
             need = f"the results of the jobs in hand may take {results_mb:.0f} MB"
+        elif self.holds_results and spare_mb < own_promised / MEGA * SHARE_FOR_OTHERS:
+            detail = (
+                f"The results of your unfinished jobs may take {own_promised / MEGA:.0f} MB, "
+                "which is your share of the free disk. Wait for some of them to end."
+            )
+            raise ProblemError(429, detail, {"Retry-After": "5"})
         else:
             return
         detail = (
             f"The service's disk is full: this upload would leave {free_mb:.0f} MB, and {need}."
         )
         raise ProblemError(507, detail, {"Retry-After": "30"})
-
-    def _disk_for_results(self, result_size: int) -> int:
-        return self.promised_bytes() + result_size
 
     @abstractmethod
     def draft(self) -> AbstractContextManager[BinaryIO]:
@@ -91,6 +100,8 @@ class Store(ABC):
 
 
 class FolderStore(Store):
+    holds_results = True
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.mark_location = str(settings.data_dir / MARK)

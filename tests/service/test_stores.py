@@ -13,6 +13,8 @@ from runtime.settings import Settings, SetupError
 from tests.service.deployment import DODGEBURN, SMALL, Deployment, png, until
 from tests.service.test_jobs import problem
 
+BOB = {"Authorization": "Bearer bob"}
+
 
 @pytest.fixture
 def pair(tmp_path):
@@ -67,8 +69,32 @@ def test_a_private_redis_that_lost_its_data_still_owns_its_folder(pair):
     assert upkeep(first, first).claim.verify() == before
 
 
+def test_a_refused_start_does_not_keep_a_running_api_from_reclaiming_its_store(pair):
+    first, second = pair
+    (first.settings["data_dir"] / "deployment.json").unlink()
+    running = upkeep(first, second).claim
+    before = running.verify()
+    second.redis.flushall()
+    with pytest.raises(SetupError):
+        upkeep(first, second).claim.verify()
+    assert running.verify() == before == upkeep(first, second).claim.verify()
+
+
+def test_one_keys_batch_is_slowed_before_it_takes_the_space_of_others(tiny_disk, deploy):
+    service = deploy(data_dir=tiny_disk / "data", api_keys="alice,bob")
+    service.start_redis()
+    service.start_api()
+    photo, options = png(size=200), {"path": "/inverse-tonemap", "format": "tiff"}
+    answers = [service.post(photo, **options) for _ in range(12)]
+    assert "results" in problem(answers[-1], 429) and "retry-after" in answers[-1].headers
+    service.submit(photo, headers=BOB, **options)
+    for answer in answers[:3]:
+        service.client.delete(answer.headers["location"])
+    service.submit(photo, **options)
+
+
 def test_no_job_is_accepted_whose_results_would_not_fit(tiny_disk, deploy):
-    service = deploy(data_dir=tiny_disk / "data")
+    service = deploy(data_dir=tiny_disk / "data", api_keys="alice,bob")
     service.start_redis()
     service.start_api()
     photo, options = png(size=350), {"path": "/inverse-tonemap", "format": "tiff", "stack": True}
@@ -76,7 +102,7 @@ def test_no_job_is_accepted_whose_results_would_not_fit(tiny_disk, deploy):
     assert [answer.status_code for answer in answers] == [202, 202, 202, 507, 507]
     assert "results" in problem(answers[-1], 507)
     problem(service.post(png().ljust(1_500_000)), 507)
-    service.submit(photo, max_size=50, **options)
+    service.submit(photo, max_size=50, headers=BOB, **options)
     service.client.delete(answers[0].headers["location"])
     service.submit(photo, **options)
     assert len(service.files()) == 4
