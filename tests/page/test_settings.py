@@ -1,11 +1,22 @@
 """The controls that change the file."""
 
+import pytest
 from playwright.sync_api import expect
 
 from imaging.reading import read
 from tests.imaging import scenes
 from tests.page import images
-from tests.page.actions import WALL, add, convert, download, jobs_held, seen, settle, until_seen
+from tests.page.actions import (
+    WALL,
+    add,
+    convert,
+    download,
+    jobs_held,
+    pick,
+    seen,
+    settle,
+    until_seen,
+)
 from tests.service.deployment import until
 
 
@@ -81,3 +92,28 @@ def test_an_exrs_layers_are_listed_to_choose_from(tab, service):
     add(tab, {"plain.exr": images.exr()})
     settle(tab)
     expect(tab.locator("#option-layer")).to_have_count(0)
+
+
+def test_a_held_look_renders_the_files_that_follow(tab, service):
+    convert(tab, service, images.exr(), "noon.exr")
+    noon = downloaded(tab).mean()
+    tab.check("#hold")
+    add(tab, {"dusk.exr": images.exr(images.room() / 8)})
+    settle(tab)
+    expect(tab.locator("#hold")).to_be_checked()
+    assert downloaded(tab).mean() < 0.7 * noon
+    tab.uncheck("#hold")
+    assert downloaded(tab).mean() == pytest.approx(noon, rel=0.02)
+
+
+def test_the_common_options_come_first_and_the_rest_are_folded(tab, service):
+    convert(tab, service, images.jpeg(), "room.jpg")
+    labels = tab.locator("#options label:visible")
+    expect(labels).to_have_text(["HDR strength"])
+    tab.get_by_label("HDR strength").fill("0")
+    expect(tab.locator("#facts")).to_contain_text("nothing above white")
+    pick(tab, "Brighten this photo")
+    expect(labels).to_have_text(["Brightness", "Detail", "Colour", "Mood", "White balance"])
+    with tab.expect_request(lambda request: "metering=even" in request.url):
+        tab.get_by_label("Mood").select_option(label="Show everything")
+    settle(tab)

@@ -66,7 +66,9 @@ def test_a_generated_client_uploads_polls_and_downloads(deploy, tmp_path, monkey
         form = models.TonemapFilesBody(file=frames)
         bracket = tonemap.sync(client=client, body=form, exposure=1.5, keep=True)
         assert (bracket.options.exposure, result(bracket)) == (1.5, png(60) + png(200))
-        again = inverse_tonemap.sync(client=client, source=bracket.id)
+        ultrahdr = models.InverseTonemapFormat.ULTRAHDR
+        again = inverse_tonemap.sync(client=client, source=bracket.id, format_=ultrahdr)
+        assert isinstance(again.options, models.InverseOptions)
         assert result(again) == png(60) + png(200)
         plain = tonemap.sync(client=client, body=types.File(BytesIO(png())))
         assert result(plain) == png()
