@@ -28,7 +28,9 @@ function draw() {
   viewer.show(before && { ...before, label: originalName() }, after && { ...after, label }, fullSize());
   $("#stage").classList.toggle("stale", isStopped);
   $(".result").hidden = isStopped && !before;
+  const hasJustStopped = isStopped && $("#error").hidden;
   $("#error").hidden = !isStopped;
+  if (hasJustStopped) $("#error").scrollIntoView({ block: "nearest" });
   write($("#error-text"), state === "failed" ? current.error.message : isStopped ? "Canceled." : "");
   write($("#filename"), pictureName(current));
   write($("#facts"), facts().join(" · "));

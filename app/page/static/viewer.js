@@ -2,7 +2,7 @@
 
 import { $, element, write } from "./dom.js";
 import { bitmapsOf, paint, STOP_COLOURS } from "./light.js";
-import { signed } from "./words.js";
+import { signed, stops } from "./words.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const PAN_PIXELS = 80;
@@ -82,7 +82,7 @@ function draw() {
   stage.classList.toggle("zoomed", isZoomed());
   $("#legend").hidden = settings.view !== "above";
   $("#view-exposure").hidden = settings.view !== "dimmed";
-  $("#view-exposure output").value = `${signed(settings.exposure)} stops`;
+  $("#view-exposure output").value = stops(settings.exposure, 2);
   for (const [name, side] of Object.entries(sides)) {
     const [image, canvas] = $(`.${name}`).children;
     const painted = settings.view !== "picture" && side?.light;
@@ -143,8 +143,8 @@ stage.addEventListener("keydown", (event) => {
 $(".tools").addEventListener("input", redraw);
 new ResizeObserver(redraw).observe(stage);
 
-STOP_COLOURS.forEach((colour, stops) => {
-  const band = element("li", {}, signed(stops));
+STOP_COLOURS.forEach((colour, index) => {
+  const band = element("li", {}, signed(index));
   band.style.borderColor = `rgb(${colour})`;
   $("#legend").append(band);
 });

@@ -16,8 +16,8 @@ const OPTIONS = {
   input_transfer: "File's curve",
 };
 const VALUES = {
-  metering: { scene: "As the scene was", even: "Show everything" },
-  white_balance: { none: "As shot", auto: "Remove the cast" },
+  metering: { scene: "True to life", even: "Show everything" },
+  white_balance: { none: "As shot", auto: "Remove cast" },
   metadata: { safe: "No location", all: "All", none: "None" },
   input_primaries: {
     bt709: "sRGB, BT.709", "display-p3": "Display P3", bt2020: "BT.2020", acescg: "ACEScg", "aces2065-1": "ACES2065-1",
@@ -42,7 +42,10 @@ export function signed(number) {
   return rounded > 0 ? `+${rounded}` : `${rounded}`.replace("-", "−");
 }
 
-export const stops = (number) => `${signed(Number(number.toFixed(1)))} stops`;
+export function stops(number, digits = 1) {
+  const rounded = Number(number.toFixed(digits));
+  return `${signed(rounded)} ${Math.abs(rounded) === 1 ? "stop" : "stops"}`;
+}
 
 export const optionName = (name) => OPTIONS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 export const valueName = (name, value) => VALUES[name]?.[value] ?? value;
