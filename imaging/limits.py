@@ -8,7 +8,10 @@ MAX_SIDE = 2**17
 MAX_TILE_OVERHANG = 2048**2
 # Deflate, at its very best, holds 1,032 grey pixels in a byte.
 MAX_PIXELS_PER_BYTE = 2048
-PIXELS_FOR_ANY_FILE = 4096**2
+# A black 8K frame or a blank A4 page at 600 dpi may take only a few hundred bytes.
+PIXELS_FOR_ANY_FILE = 8192 * 4320
+# Each is a pass over the whole picture, and may take ten bytes. Encoders write about a dozen.
+MAX_JPEG_SCANS = 100
 
 # Metadata beyond these is left out, since the picture is whole without it.
 MAX_METADATA = 2**21

@@ -11,7 +11,7 @@ import numpy as np
 from imaging import colour, transfer
 from imaging.colour import Primaries
 from imaging.metadata import Metadata
-from imaging.raster import Floats, Raster, Samples
+from imaging.raster import Floats, Raster, Samples, each_span
 from imaging.samples import cast_samples, every_half, to_float, to_half
 from imaging.stored import HALF_MAX
 
@@ -74,9 +74,17 @@ class Output:
         peak, mean = np.clip(np.array([peak, mean]) * transfer.WHITE_NITS, 1, transfer.PQ_PEAK_NITS)
         return peak, mean
 
-    def samples(self) -> Samples:
-        shape = (self.light.height, self.light.width, self.channels)
-        return self.light.collect(self.quantiser(), np.empty(shape, self.dtype))
+    def samples(self, rows: slice = slice(None)) -> Samples:
+        top, bottom, _ = rows.indices(self.light.height)
+        samples = np.empty((bottom - top, self.light.width, self.channels), self.dtype)
+        quantise = self.quantiser()
+
+        def fill(span: slice) -> None:
+            strip = slice(top + span.start, top + span.stop)
+            samples[span] = quantise(self.light.rows(strip), strip)
+
+        each_span(fill, len(samples), self.light.strip_height)
+        return samples
 
     def _encode(self, strip: Floats) -> Samples:
         if self.transfer == "linear":

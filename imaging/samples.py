@@ -100,7 +100,8 @@ def _alpha(samples: Samples, bits: int | None) -> Samples | None:
     if (alpha.view(same_bits) == opaque.view(same_bits)).all() or not alpha.view(same_bits).any():
         return None
     if bits is None:
-        return np.nan_to_num(to_float(alpha), copy=False, nan=1).clip(0, 1)
+        cover = to_float(alpha)
+        return np.fmin(np.maximum(cover, 0, out=cover), 1, out=cover)  # NaN becomes 1.
     if bits == 8 * alpha.itemsize:
         return alpha
     return cast_to_16_bits(alpha, bits)

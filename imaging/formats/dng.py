@@ -29,6 +29,8 @@ SENSOR_DATA: tuple[int, ...] = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _FLOAT_EXPONENT = 3
 # Room for the gains of opcodes, in floats that never clipped.
 _FLOAT_ROOM = 16
+# EXIF's codes for D65, daylight, D55, D75, D50 and flash.
+_DAYLIGHTS = (21, 1, 20, 22, 23, 4)
 
 
 def probe(file: BinaryIO, request: Request, pages: list[TiffPage]) -> Header:
@@ -42,12 +44,13 @@ def decode(data: bytes, request: Request, pages: list[TiffPage]) -> Picture:
     page = _sensor_page(pages)
     if page is None or _suits_libraw(page):
         return raw.decode(data, request, _default_crop(page))
-    with np.errstate(all="ignore"):
-        samples, space = _developed(page, pages[0], data, request)
     with raw.opened(BytesIO(data)) as opened:
         sizes = opened.sizes
+    halved = page.photometric == PHOTOMETRIC.CFA and raw.half_will_do(sizes, request)
+    with np.errstate(all="ignore"):
+        samples, space = _developed(page, pages[0], data, request, halved)
     top, left, _, _ = _active_area(page)
-    shown = raw.cropped(samples, (top, left), sizes, _default_crop(page))
+    shown = raw.cropped(samples, (top, left), sizes, _default_crop(page), 1 + halved)
     return raw.picture_from(shown, space, sizes, data)
 
 
@@ -86,7 +89,7 @@ def _opcodes(page: TiffPage) -> list[list[Opcode]]:
 
 
 def _developed(
-    page: TiffPage, main: TiffPage, data: bytes, request: Request
+    page: TiffPage, main: TiffPage, data: bytes, request: Request, halved: bool
 ) -> tuple[Samples, Space]:
     """White-balanced camera colour in 16 bits, for the active area."""
     stored = _deinterleaved(tiff_pages.samples_of(page, data), page)
@@ -125,7 +128,7 @@ def _developed(
 
     codes = np.empty((height, width, planes), np.uint16)
     each_span(balance, height, max(1, STRIP_PIXELS // width))
-    samples = codes if pattern is None else _demosaiced(codes[..., 0], pattern)
+    samples = codes if pattern is None else _demosaiced(codes[..., 0], pattern, halved)
     if samples.shape[2] == 3:
         each_span(blend, len(samples), max(1, STRIP_PIXELS // width))
     return samples, Space((lambda signal: clip * signal**exponent,), to_bt709)
@@ -194,10 +197,12 @@ def _repeated(pattern: Samples, rows: slice, width: int) -> Samples:
 
 
 def _colour(main: TiffPage) -> tuple[Floats, Values]:
-    """The white-balance gains, and the matrix after them: like LibRaw's, the last one stated."""
-    last = 2 if "ColorMatrix2" in main.tags else 1
-    matrix = numbers(main, f"ColorMatrix{last}", *colour.XYZ_TO_BT709.flat).reshape(3, 3)
-    calibration = numbers(main, f"CameraCalibration{last}", *np.eye(3).flat).reshape(3, 3)
+    """The white-balance gains, and the matrix after them: like LibRaw's, the one for daylight."""
+    lights = {main.tags.valueof(f"CalibrationIlluminant{n}"): n for n in (2, 1)}
+    stated = (lights[each] for each in _DAYLIGHTS if each in lights)
+    used = next(stated, 2) if "ColorMatrix2" in main.tags else 1
+    matrix = numbers(main, f"ColorMatrix{used}", *colour.XYZ_TO_BT709.flat).reshape(3, 3)
+    calibration = numbers(main, f"CameraCalibration{used}", *np.eye(3).flat).reshape(3, 3)
     from_xyz = numbers(main, "AnalogBalance", 1)[:, None] * (calibration @ matrix)
     white = colour.white_xyz(tuple(numbers(main, "AsShotWhiteXY", *colour.D65)))
     neutral = numbers(main, "AsShotNeutral", *(from_xyz @ white))
@@ -208,7 +213,7 @@ def _colour(main: TiffPage) -> tuple[Floats, Values]:
     return (1 / neutral).astype(np.float32), to_bt709.astype(np.float64)
 
 
-def _demosaiced(mosaic: Samples, pattern: Samples) -> Samples:
+def _demosaiced(mosaic: Samples, pattern: Samples, halved: bool) -> Samples:
     import rawpy
 
     tags = [
@@ -220,6 +225,9 @@ def _demosaiced(mosaic: Samples, pattern: Samples) -> Samples:
     tifffile.imwrite(file := BytesIO(), mosaic, photometric="cfa", extratags=tags)
     with raw.opened(file) as plain:
         samples: Samples = plain.postprocess(
-            no_auto_scale=True, output_color=rawpy.ColorSpace.raw, **raw.LINEAR_OUTPUT
+            half_size=halved,
+            no_auto_scale=True,
+            output_color=rawpy.ColorSpace.raw,
+            **raw.LINEAR_OUTPUT,
         )
     return samples

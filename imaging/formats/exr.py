@@ -1,9 +1,10 @@
 """OpenEXR. The library decodes channels; choosing them and placing them is done here."""
 
 import math
+import struct
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from typing import Any, BinaryIO, cast
 
 import cv2
@@ -27,7 +28,9 @@ from imaging.samples import picture_of, to_float
 
 Attributes = dict[str, Any]
 
-_MOST_BLOCK_ROWS = 256
+_PIZ_ROWS = 32
+_DATA_WINDOW = b"dataWindow\0box2i\0\x10\0\0\0"
+_BAND_PIXELS = 2**22
 _COMPONENTS = {"RED": "R", "GREEN": "G", "BLUE": "B", "ALPHA": "A"}
 _BEAUTY_NAMES = ("combined", "beauty", "rgba", "rgb", "image", "finalimage", "c")
 _MAIN_TEXT = {
@@ -79,7 +82,7 @@ def probe(file: BinaryIO, request: Request) -> Header:
     part = parts[chosen.part]
     (width, height), (across, down) = _size(part["displayWindow"]), _size(part["dataWindow"])
     # All of the part is unpacked, a block of rows at a time, and only the layer is kept.
-    block = across * min(down, _MOST_BLOCK_ROWS)
+    block = across * min(down, exr_channels.BLOCK_ROWS)
     if isinstance(tiles := part.get("tiles"), OpenEXR.TileDescription):
         check_tiles(across, down, tiles.xSize, tiles.ySize)
         block = across * min(down, tiles.ySize)
@@ -107,15 +110,39 @@ def decode(data: bytes, request: Request) -> Picture:
 
 
 def encode(output: Output) -> bytes:
-    """PIZ is smaller than ZIP on most photos, and sending takes far longer than coding."""
+    """PIZ is smaller than ZIP on most photos, and sending takes far longer than coding.
+
+    The library writes only whole images, so each band is one, and their blocks are joined.
+    """
+    width, height = output.light.size
     header = _attributes(output.metadata) | {
         "compression": OpenEXR.PIZ_COMPRESSION,
         "chromaticities": tuple(np.ravel(output.primaries).tolist()),
         "whiteLuminance": transfer.WHITE_NITS,
+        "displayWindow": _window(0, width, height),
     }
     OpenEXR.set_global_thread_count(thread_count())
-    OpenEXR.File(header, {"RGBA"[: output.channels]: output.samples()}).write(file := BytesIO())
+    file, step = BytesIO(), _PIZ_ROWS * max(1, _BAND_PIXELS // (_PIZ_ROWS * width))
+    for top in range(0, height, step):
+        samples = output.samples(slice(top, top + step))
+        placed = header | {"dataWindow": _window(top, width, len(samples))}
+        OpenEXR.File(placed, {"RGBA"[: output.channels]: samples}).write(written := BytesIO())
+        band = written.getvalue()
+        table = 8 + len(exr_channels.header_at(band, 8)[0])
+        offsets = np.frombuffer(band, "<i8", math.ceil(len(samples) / _PIZ_ROWS), table)
+        if top == 0:
+            file.write(band[:table] + bytes(8 * math.ceil(height / _PIZ_ROWS)))
+            file.seek(band.index(_DATA_WINDOW) + len(_DATA_WINDOW))
+            file.write(struct.pack("<4i", 0, 0, width - 1, height - 1))
+        end = file.seek(0, SEEK_END)
+        file.write(memoryview(band)[offsets[0] :])
+        file.seek(table + 8 * (top // _PIZ_ROWS))
+        file.write((offsets - offsets[0] + end).tobytes())
     return file.getvalue()
+
+
+def _window(top: int, width: int, height: int) -> tuple[Samples, Samples]:
+    return np.array([0, top], np.int32), np.array([width - 1, top + height - 1], np.int32)
 
 
 def _headers(file: BinaryIO) -> list[Attributes]:
@@ -264,7 +291,7 @@ def _metadata(header: Attributes) -> Metadata:
 def _attributes(metadata: Metadata) -> Attributes:
     tags = metadata.main | metadata.capture
     texts = {name: text_of(tags.get(tag)) for name, tag in (_MAIN_TEXT | _CAPTURE_TEXT).items()}
-    found: Attributes = {name: text for name, text in texts.items() if text}
+    found: Attributes = {name: text.replace("\0", " ") for name, text in texts.items() if text}
     for name, tag in _CAPTURE_NUMBERS.items():
         if isinstance(value := tags.get(tag), int | float | IFDRational):
             found[name] = float(value)

@@ -1,5 +1,6 @@
 """Decoding no more of an OpenEXR file than one layer needs."""
 
+import re
 import struct
 from io import BytesIO
 
@@ -11,6 +12,9 @@ from imaging.raster import Samples
 
 _TYPES = (np.uint32, np.float16, np.float32)
 _TILED, _LONG_NAMES, _MULTIPART = 0x200, 0x400, 0x1000
+# The most rows in a block of any compression.
+BLOCK_ROWS = 256
+_CHANNEL = re.compile(rb"([^\0]+)\0(.).{15}", re.DOTALL)
 
 
 def part_alone(data: bytes, part: int) -> bytes:
@@ -27,32 +31,46 @@ def every_channel(data: bytes, *, interleaved: bool) -> dict[str, Samples]:
 
 
 def some_channels(data: bytes, names: list[str]) -> dict[str, Samples]:
-    """Of a file with one part. This older interface must not be given subsampled channels."""
+    """Of a file with one part, through the older interface, which alone can leave channels out.
+
+    That crashes if it is given subsampled channels, or asked for a header that has a preview.
+    """
+    _, attributes = header_at(data, 8)
+    left, top, right, bottom = struct.unpack("<4i", attributes[b"dataWindow"])
+    types = {name.decode(): kind[0] for name, kind in _CHANNEL.findall(attributes[b"channels"])}
+    width, height = right - left + 1, bottom - top + 1
+    planes = {name: np.empty((height, width), _TYPES[types[name]]) for name in names}
     try:
         file = OpenEXR.InputFile(BytesIO(data))
-        header, planes = file.header(), file.channels(names)
+        # It holds Python's lock while it decodes, and every channel of a block for each thread.
+        for row in range(0, height, BLOCK_ROWS):
+            last = min(top + row + BLOCK_ROWS - 1, bottom)
+            bands = file.channels(names, scanLine1=top + row, scanLine2=last)
+            for plane, band in zip(planes.values(), bands, strict=True):
+                plane[row : row + BLOCK_ROWS] = np.frombuffer(band, plane.dtype).reshape(-1, width)
     except OSError as error:
         raise ValueError("its pixel data is cut off or corrupt") from error
-    width = header["dataWindow"].max.x - header["dataWindow"].min.x + 1
-    return {
-        name: np.frombuffer(plane, _TYPES[header["channels"][name].type.v]).reshape(-1, width)
-        for name, plane in zip(names, planes, strict=True)
-    }
+    return planes
+
+
+def header_at(data: bytes, start: int) -> tuple[bytes, dict[bytes, bytes]]:
+    """A header's bytes, and those of each of its attributes."""
+    file, attributes = BytesIO(data), {}
+    file.seek(start)
+    while name := _name(file, data):
+        _name(file, data)
+        attributes[name] = take(file, unpack(file, "<i")[0])
+    return data[start : file.tell()], attributes
 
 
 def _rebuilt(data: bytes, part: int) -> bytes:
     """A part's chunks are those of a file of its own, each after a four-byte part number."""
-    file = BytesIO(data)
-    file.seek(8)
-    headers: list[tuple[bytes, dict[bytes, bytes]]] = []
-    while data[start := file.tell()]:
-        attributes = {}
-        while name := _name(file, data):
-            _name(file, data)
-            attributes[name] = take(file, unpack(file, "<i")[0])
-        headers.append((data[start : file.tell()], attributes))
+    headers, end = [], 8
+    while data[end]:
+        headers.append(header_at(data, end))
+        end += len(headers[-1][0])
     counts = [struct.unpack("<i", attributes[b"chunkCount"])[0] for _, attributes in headers]
-    offsets = np.frombuffer(data, "<i8", counts[part], file.tell() + 1 + 8 * sum(counts[:part]))
+    offsets = np.frombuffer(data, "<i8", counts[part], end + 1 + 8 * sum(counts[:part]))
     if not 0 < offsets.min() <= offsets.max() < len(data):
         raise EOFError
     header, attributes = headers[part]

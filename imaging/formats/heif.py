@@ -139,9 +139,8 @@ def _open(file: BinaryIO) -> tuple[Container, int]:
         raise AnimatedError("AVIF" if brand == b"avis" else "HEIC")
     container = heif_items.parse(file)
     primary = container.items[container.primary]
-    return container, primary.references[b"dimg"][
-        0
-    ] if primary.kind == b"tmap" else container.primary
+    main = primary.references[b"dimg"][0] if primary.kind == b"tmap" else container.primary
+    return container, main
 
 
 def _coded(container: Container, number: int) -> Item:

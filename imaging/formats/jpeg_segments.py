@@ -7,6 +7,7 @@ from itertools import product
 from typing import BinaryIO, NamedTuple
 
 from imaging.binary import integer, take
+from imaging.limits import MAX_JPEG_SCANS
 from imaging.metadata import EXIF_PREFIX, Metadata
 
 SOI = b"\xff\xd8"
@@ -101,9 +102,8 @@ def read_head(file: BinaryIO, start: int = 0) -> Head:
         for kind in _KINDS:
             if marker == kind.marker and payload.startswith(kind.prefix):
                 rest = payload[len(kind.prefix) :]
-                if len(kept := payloads.setdefault(kind, [])) < (
-                    255 if kind is ICC else _MAX_OF_A_KIND
-                ):
+                kept = payloads.setdefault(kind, [])
+                if len(kept) < (255 if kind is ICC else _MAX_OF_A_KIND):
                     kept.append(rest)
                 if kind is MPF:
                     # Some writers count from the start of the file, and not of the index.
@@ -170,7 +170,7 @@ def image_data(data: bytes, start: int = 0) -> ImageData:
     view = memoryview(data)
     pieces: list[memoryview] = []
     missing: set[tuple[int, int]] = set()
-    progressive = False
+    progressive, scans = False, 0
     match = _MARKER.search(data, start)
     for _ in range(_MAX_SEGMENTS):
         if match is None:
@@ -184,6 +184,8 @@ def image_data(data: bytes, start: int = 0) -> ImageData:
             progressive = marker % 4 == 2
             missing = set(product(payload[6::3], range(64)))
         elif marker == _SOS:
+            if (scans := scans + 1) > MAX_JPEG_SCANS:
+                raise ValueError(f"it has too many scans, over the limit of {MAX_JPEG_SCANS}")
             # A coefficient is done when its lowest bit has come.
             if not (progressive and payload[-1] & 15):
                 band = range(payload[-3], payload[-2] + 1) if progressive else range(64)

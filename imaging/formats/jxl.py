@@ -156,6 +156,5 @@ def _metadata(file: BinaryIO) -> tuple[Metadata, bool]:
                         if compressed
                         else payload
                     )
-    return Metadata.parse(
-        exif_in(found.get(b"Exif", b"")), found.get(b"xml ", b"")
-    ), b"jhgm" in found
+    metadata = Metadata.parse(exif_in(found.get(b"Exif", b"")), found.get(b"xml ", b""))
+    return metadata, b"jhgm" in found

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from imaging import icc
-from imaging.binary import take
+from imaging.binary import integer, size_of, take, unpack
 from imaging.declared import Request
 from imaging.errors import AnimatedError
 from imaging.formats.boxes import children, walk
@@ -36,13 +36,13 @@ Image.MAX_IMAGE_PIXELS = None
 
 
 def probe(file: BinaryIO, request: Request) -> Header:
+    if (head := _head(file)).startswith(b"GIF"):
+        width, height = _gif_size(file)
+        return Header("gif", width, height, width * height, icc.is_hdr(b"", request))
     image = _opened(file)
     pixels = image.width * image.height
-    if image.format == "GIF":
-        if getattr(image, "is_animated", False):
-            raise AnimatedError("GIF")
-    elif image.format == "JPEG2000":
-        pixels = max(pixels, _codestream_pixels(_head(file)))
+    if head.startswith(_CODESTREAM):
+        pixels = max(pixels, _codestream_pixels(head))
     hdr = icc.is_hdr(_profile(file), request)
     return Header(str(image.format).lower(), *image.size, pixels, hdr)
 
@@ -50,6 +50,8 @@ def probe(file: BinaryIO, request: Request) -> Header:
 def decode(data: bytes, request: Request) -> Picture:
     file = BytesIO(data)
     image, full = _opened(file), _full_scale(_head(file))
+    # OpenJPEG would take whatever follows the picture for more of its boxes.
+    data = data[: _codestream_place(file)[1]]
     if full == 255:
         grey = image.mode in ("1", "L")
         mode = "RGBA" if image.has_transparency_data else "L" if grey else "RGB"
@@ -85,20 +87,58 @@ def _opened(file: BinaryIO) -> Image.Image:
         raise ValueError("its header is cut off or malformed") from error
 
 
-def _head(file: BinaryIO) -> bytes:
+def _gif_size(file: BinaryIO) -> tuple[int, int]:
+    """Pillow fills a frame's whole area on opening the file, however large it is."""
+
+    def skip_palette(flags: int) -> None:
+        take(file, 6 << (flags & 7) if flags & 0x80 else 0)
+
+    file.seek(6)
+    width, height, flags = unpack(file, "<HHB2x")
+    skip_palette(flags)
+    found = False
+    while (kind := file.read(1)) in (b"!", b",", b"\0"):
+        if kind == b",":
+            if found:
+                raise AnimatedError("GIF")
+            left, top, across, down, flags = unpack(file, "<4HB")
+            width, height, found = max(width, left + across), max(height, top + down), True
+            skip_palette(flags)
+        if kind != b"\0":
+            take(file, 1)
+            while size := integer(file, 1):
+                take(file, size)
+    if not found:
+        raise ValueError("it holds no image")
+    return width, height
+
+
+def _codestream_place(file: BinaryIO) -> tuple[int, int]:
+    """The start and end of a JP2 file's codestream; of any other file, those of the whole."""
     file.seek(0)
+    if file.read(8)[4:] != b"jP  ":
+        return 0, size_of(file)
+    file.seek(0)
+    for kind, size in walk(file):
+        if kind == b"jp2c":
+            return file.tell(), file.tell() + size
+    raise EOFError
+
+
+def _head(file: BinaryIO) -> bytes:
+    file.seek(_codestream_place(file)[0])
     return file.read(_HEAD_SIZE)
 
 
 def _full_scale(head: bytes) -> int:
-    if SIGNATURES["JPEG 2000"].match(head):
-        return cast(int, 2 ** max(8, head[head.index(_CODESTREAM) + 42] % 128 + 1) - 1)
+    if head.startswith(_CODESTREAM):
+        return cast(int, 2 ** max(8, head[42] % 128 + 1) - 1)
     return int(match[1]) if (match := _PPM_FULL.match(head)) else 255
 
 
 def _codestream_pixels(head: bytes) -> int:
     """The decoder goes by the codestream's own size, and sets up every tile at once."""
-    fields = struct.unpack_from(">4I2I8xH", head, head.index(_CODESTREAM) + 8)
+    fields = struct.unpack_from(">4I2I8xH", head, 8)
     right, bottom, left, top, across, down, components = cast(tuple[int, ...], fields)
     width, height = right - left, bottom - top
     tiles = -(-width // across) * -(-height // down)
@@ -106,7 +146,8 @@ def _codestream_pixels(head: bytes) -> int:
 
 
 def _profile(file: BinaryIO) -> bytes:
-    head = _head(file)
+    file.seek(0)
+    head = file.read(_HEAD_SIZE)
     if head[:2] == b"BM" and head[14] == 124 and head[70:74] == b"DEBM":
         start, size = struct.unpack_from("<II", head, 126)
         file.seek(14 + start)

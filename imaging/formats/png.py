@@ -11,7 +11,7 @@ import imagecodecs
 from isal import isal_zlib
 
 from imaging import colour, icc, transfer
-from imaging.binary import take, unpack
+from imaging.binary import size_of, take, unpack
 from imaging.colour import Primaries, Space
 from imaging.declared import Request
 from imaging.errors import AnimatedError
@@ -27,8 +27,8 @@ Chunks = dict[bytes, bytes]
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGB, _RGBA = 2, 6
-_READ = (b"IHDR", b"acTL", b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"iTXt", b"tEXt")
 _GAIN_MAP = b"gmAP"
+_READ = (_GAIN_MAP, *b"IHDR acTL cICP iCCP sRGB gAMA cHRM eXIf iTXt tEXt".split())
 _XMP_KEYWORD = b"XML:com.adobe.xmp"
 _DECODED = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _MAX_CHUNKS = 2**20
@@ -81,7 +81,11 @@ def _chunk(kind: bytes, payload: bytes) -> bytes:
 def _walk(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """The type and size of each chunk, with the file at its payload."""
     file.seek(len(SIGNATURE))
+    length = size_of(file)
     for _ in range(_MAX_CHUNKS):
+        # The last chunk may be missing: libpng tells whether the picture is whole.
+        if 0 <= length - file.tell() < 8:
+            return
         size, kind = unpack(file, ">I4s")
         if kind == b"IEND":
             return
@@ -101,9 +105,7 @@ def _chunks(file: BinaryIO) -> Chunks:
     """The first of each chunk that matters here by type, and of text chunks by keyword."""
     chunks: Chunks = {}
     for kind, size in _walk(file):
-        if kind not in (*_READ, _GAIN_MAP) or size > (
-            MAX_PROFILE if kind == b"iCCP" else MAX_METADATA
-        ):
+        if kind not in _READ or size > (MAX_PROFILE if kind == b"iCCP" else MAX_METADATA):
             continue
         payload = take(file, size)
         if kind in (b"iTXt", b"tEXt"):

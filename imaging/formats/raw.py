@@ -64,8 +64,7 @@ def decode(data: bytes, request: Request, crop: Area | None = None) -> Picture:
         span, used = raw.white_level - black, int(saturation(sensor, raw.white_level)) - black
         if not 0 < used < span:
             used = span = 1
-        enough = 2 * (request.enough or sizes.raw_width + sizes.raw_height)
-        halved = sensor.ndim == 2 and enough <= max(sizes.width, sizes.height)
+        halved = sensor.ndim == 2 and half_will_do(sizes, request)
         modes = rawpy.HighlightMode
         samples = raw.postprocess(
             half_size=halved,
@@ -81,6 +80,10 @@ def decode(data: bytes, request: Request, crop: Area | None = None) -> Picture:
     space = Space.of(colour.BT2020, lambda signal: signal * used / span)
     corner = sizes.top_margin, sizes.left_margin
     return picture_from(cropped(samples, corner, sizes, crop, 1 + halved), space, sizes, data)
+
+
+def half_will_do(sizes: Any, request: Request) -> bool:
+    return bool(request.enough and 2 * request.enough <= max(sizes.width, sizes.height))
 
 
 def cropped(

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, cast
 import imagecodecs
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, TiffPage
+from tifffile import COMPRESSION, DATATYPE, TiffPage
 
 from imaging.binary import size_of, take, unpack
 from imaging.declared import Request
@@ -33,6 +33,8 @@ _IMAGE_CODECS = {
     COMPRESSION.PNG: png.probe,
     COMPRESSION.WEBP: webp.probe,
 }
+# None, LZW, Deflate and PackBits. LZW does best, at 1,400 to one, and YCbCr may halve that again.
+_BYTE_CODECS, _BEST_RATIO = (1, 5, 8, 32946, 32773), 4096
 _FLOAT_PREDICTOR_DISTANCES = {3: 1, 34894: 2, 34895: 4}
 
 
@@ -58,6 +60,9 @@ def checked_pixels(file: BinaryIO, page: TiffPage) -> int:
     if max(map(sum, zip(page.dataoffsets, sizes, strict=True))) > size_of(file):
         raise EOFError
     area = page.imagewidth * page.imagelength
+    held, claimed = min(sum(sizes), size_of(file)), page.size * page.bitspersample // 8
+    if page.compression in _BYTE_CODECS and claimed > _BEST_RATIO * held:
+        raise ValueError("its strips or tiles hold far less than its size takes")
     return area * max(page.imagedepth, page.tiledepth) * math.ceil(page.samplesperpixel / 4)
 
 
@@ -65,10 +70,13 @@ def numbers(page: TiffPage, name: str, *default: float) -> Samples:
     """A tag's values, whatever their type."""
     if (tag := page.tags.get(name)) is None:
         return np.array(default, np.float64)
-    values = np.array(list(tag.value) if isinstance(tag.value, bytes) else tag.value, np.float64)
-    if tag.dtype in (tifffile.DATATYPE.RATIONAL, tifffile.DATATYPE.SRATIONAL):
-        return np.asarray(values[::2] / np.where(values[1::2], values[1::2], 1))
-    return values.ravel()
+    if tag.dtype in (DATATYPE.RATIONAL, DATATYPE.SRATIONAL):
+        # tifffile gives only the first half of a long list of fractions.
+        file, kind = page.parent.filehandle, "u4" if tag.dtype == DATATYPE.RATIONAL else "i4"
+        file.seek(tag.valueoffset)
+        pairs = file.read_array(page.parent.byteorder + kind, 2 * tag.count)
+        return np.asarray(pairs[::2] / np.maximum(pairs[1::2], 1))
+    return np.array(list(tag.value) if isinstance(tag.value, bytes) else tag.value, "f8").ravel()
 
 
 def samples_of(page: TiffPage, data: bytes) -> Samples:

@@ -7,6 +7,7 @@ import pytest
 from imaging.errors import ImageError
 from imaging.raster import Raster
 from imaging.reading import probe, read
+from imaging.writing import write_hdr
 from tests.imaging import scenes
 from tests.imaging.scenes import HEIGHT, WIDTH, assert_same_light, exr, light_of, scene
 
@@ -171,3 +172,21 @@ def test_of_many_passes_only_one_counts_and_is_read(in_parts, tiled):
     np.testing.assert_array_equal(light_of(data, layer="v.t"), light / 2)
     with pytest.raises(ImageError, match="cut off"):
         read(data[:-100])
+
+
+def test_a_pass_is_picked_from_a_file_with_a_preview():
+    ids = np.arange(HEIGHT * WIDTH, dtype="u4").reshape(HEIGHT, WIDTH)
+    data = exr(planes("") | {"object.id": ids}, preview=OpenEXR.PreviewImage(4, 4))
+    np.testing.assert_array_equal(light_of(data), LIGHT)
+    np.testing.assert_array_equal(light_of(data, layer="object")[..., 0], ids)
+
+
+@pytest.mark.parametrize("height", [32, 65, 100])
+def test_a_large_picture_is_written_a_band_at_a_time(height, monkeypatch):
+    monkeypatch.setattr("imaging.formats.exr._BAND_PIXELS", 40 * WIDTH)
+    stored = np.random.default_rng(0).random((height, WIDTH, 4)).astype("f2")
+    source = read(exr({"RGBA": stored}))
+    file = OpenEXR.File(BytesIO(write_hdr(source.light, "exr", source).data))
+    np.testing.assert_array_equal(file.channels()["RGBA"].pixels, stored)
+    for name in ("dataWindow", "displayWindow"):
+        np.testing.assert_array_equal(file.header()[name], window(0, 0, WIDTH, height))

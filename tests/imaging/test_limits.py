@@ -4,14 +4,19 @@ import struct
 import subprocess
 import sys
 import zlib
+from io import BytesIO
 
 import imagecodecs
 import numpy as np
 import pytest
+from PIL import Image
 
+from imaging.limits import DEFAULT_MAX_PIXELS
+from imaging.reading import probe
 from tests.imaging.scenes import exr, photo, saved
 from tests.imaging.test_exr import window
 from tests.imaging.test_hdr_formats import with_chunk
+from tests.imaging.test_raw import retagged
 from tests.imaging.test_tiff import by_hand
 
 FLOATS = {258: [32] * 3, 259: [8], 339: [3] * 3}
@@ -61,9 +66,33 @@ def resized_png(width, height):
     return photo("PNG")[:16] + struct.pack(">II", width, height) + photo("PNG")[24:]
 
 
+def gif_that_clears_a_huge_frame():
+    screen = b"GIF89a" + struct.pack("<HHB8x", 16, 16, 0x80)
+    frame = b"," + struct.pack("<4Hx", 0, 0, 30_000, 30_000)
+    return screen + b"!\xf9\4\x09\0\0\1\0" + frame + b"\2\2\x44\1\0;"
+
+
+def strips_sharing_their_bytes():
+    data = by_hand(
+        [zlib.compress(bytes(12 * 14_000))] + [b"0"] * 13_999, FLOATS | {278: [1]}, 14_000, 14_000
+    )
+    return retagged(data, StripOffsets=[8] * 14_000, StripByteCounts=[190] * 14_000)
+
+
+def endless_scans():
+    data = saved(np.zeros((4000, 4000), "u1"), "JPEG", progressive=True)
+    first = data.index(b"\xff\xda")
+    scan = data[data.index(b"\xff\xda", first + 2) :][:10]
+    last = data.rindex(b"\xff\xda")
+    return data[:last] + scan * 3000 + data[last:]
+
+
 CASES = {
+    "huge frame": (gif_that_clears_a_huge_frame, "900,000,000 pixels"),
+    "shared strips": (strips_sharing_their_bytes, "far less"),
+    "endless scans": (endless_scans, "too many scans"),
     "empty strip": (lambda: by_hand([b""], FLOATS, 14_000, 14_000), "empty"),
-    "short strip": (lambda: by_hand([zlib.compress(b"0")], FLOATS, 14_000, 14_000), "so small"),
+    "short strip": (lambda: by_hand([zlib.compress(b"0")], FLOATS, 14_000, 14_000), "far less"),
     "huge tile": (
         lambda: by_hand([b"0"], FLOATS | {322: [12_288], 323: [12_288]}, 16, 16, **TILES),
         "smaller tiles",
@@ -91,3 +120,16 @@ def test_each_gets_a_refusal_or_a_result_in_little_memory(tmp_path):
     answers = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.splitlines()
     for (name, (_, wanted)), answer in zip(CASES.items(), answers, strict=True):
         assert wanted in answer, name
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: saved(Image.new("1", (4961, 7016)), "TIFF", compression="group4"),
+        lambda: exr({"RGB": np.zeros((1, 1, 3), "f2")}, displayWindow=window(0, 0, 8192, 4320)),
+        lambda: saved(Image.new("L", (12_000, 12_000)), "PNG"),
+    ],
+    ids=["blank A4 scan", "black 8K frame", "flat graphic"],
+)
+def test_a_large_flat_picture_is_within_the_limits(build):
+    assert probe(BytesIO(build()), max_pixels=DEFAULT_MAX_PIXELS).pixels > 34e6

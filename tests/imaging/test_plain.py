@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from imaging.errors import ImageError
+from imaging.formats.boxes import box
 from imaging.reading import read
 from tests.imaging.scenes import assert_same_light, codes, from_srgb, light_of, saved, scene, srgb
 
@@ -71,3 +72,31 @@ def test_jpeg_xr_of_integers_is_a_photo(bits):
     data = imagecodecs.jpegxr_encode(codes(SIGNAL, bits))
     assert_same_light(light_of(data), scene())
     assert not read(data).hdr
+
+
+def test_jpeg_xr_of_three_floats_is_hdr():
+    assert_same_light(light_of(imagecodecs.jpegxr_encode(scene(4) * 203 / 80)), scene(4), 0.01)
+
+
+def test_premultiplied_jpeg_xr_is_the_same_picture():
+    stored = codes(np.dstack([SIGNAL / 2, np.full((64, 96), 0.5)]), 16)
+    data = imagecodecs.jpegxr_encode(stored, hasalpha=True)
+    assert_same_light(light_of(data.replace(b"\x8d\xc9\x16", b"\x8d\xc9\x17", 1)), scene())
+
+
+def test_jpeg_xr_of_inks_is_refused():
+    inks = np.ones((32, 32, 4), "u1")
+    with pytest.raises(ImageError, match="Save it as RGB"):
+        read(imagecodecs.jpegxr_encode(inks, photometric="cmyk", hasalpha=False))
+
+
+def test_jpeg_2000_with_long_metadata_before_it_and_a_video_after():
+    data = saved(RGB, "JPEG2000")
+    start = data.index(b"jp2c") - 4
+    data = data[:start] + box(b"xml ", bytes(70_000)) + data[start:] + box(b"ftyp", b"mp42" * 4)
+    assert_same_light(light_of(data), from_srgb(RGB / 255), 0.001)
+
+
+def test_a_png_needs_no_last_chunk():
+    data = saved(RGB, "PNG")
+    np.testing.assert_array_equal(light_of(data[:-12]), light_of(data))

@@ -189,8 +189,9 @@ def test_clipped_highlights_are_neutral_and_leave_the_scale_alone(listed, ceilin
     assert_same_light(found[40:, 60:], unclipped[40:, 60:], 0.01)
 
 
-def test_a_small_copy_needs_no_demosaicing():
-    light = read(dng(counts(mosaic())), enough=48).light
+@pytest.mark.parametrize("listed", [[], [opcodes(2, gain_map([1] * 4))]], ids=["libraw", "own"])
+def test_a_small_copy_needs_no_demosaicing(listed):
+    light = read(dng(counts(mosaic()), *listed), enough=48).light
     assert (light.size, light.draft.size) == ((96, 64), (48, 32))
     assert_same_light(2 * light.fitted(48).array(), scene(0.8, 48, 32), 0.1)
 
@@ -210,3 +211,45 @@ def test_canons_boxes_give_the_camera_and_the_exposure():
     data = b"".join(box(kind, Metadata(tags).exif()) for kind, tags in boxes.items())
     found = raw._metadata(data)
     assert (found.main[271], found.capture[0x8827]) == ("Canon", 800)
+
+
+UNIT_MAP = opcodes(2, gain_map([1] * 4))
+
+
+@pytest.mark.parametrize("illuminants", [(21, 17), (17, 21), (23, 21), (23, 17)])
+def test_the_daylight_matrix_is_used_whichever_comes_first(illuminants):
+    other = rationals(np.diag([1.3, 1, 0.5]) @ TO_CAMERA)
+    tags = [(50778 + n, "H", 1, each) for n, each in enumerate(illuminants)]
+    tags.append((50722, "2i", 9, other))
+    stored = counts(mosaic())
+    assert_same_light(light_of(dng(stored, *tags, UNIT_MAP)), light_of(dng(stored, *tags)), 0.01)
+
+
+def test_a_black_level_for_each_of_thousands_of_rows():
+    deltas = np.arange(32 * HEIGHT) // 2
+    stored = np.tile(counts(mosaic() * 0.9), (32, 1)) + deltas[:, None].astype("u2")
+    found = light_of(dng(stored, (50716, "2i", len(deltas), rationals(deltas)), UNIT_MAP))
+    assert_same_light(found[-HEIGHT + 4 : -4], found[4 : HEIGHT - 4], 0.01)
+
+
+@pytest.mark.parametrize("listed", [[], [UNIT_MAP]], ids=["libraw", "own"])
+def test_a_flat_red_patch_is_not_taken_for_the_sensors_limit(listed):
+    light = LIGHT / 4
+    light[8:32, 8:40] = 2, 0.1, 0.1
+    flat = counts(mosaic(light))
+    uneven = flat.copy()
+    uneven[50:, 60:] = counts(mosaic(light + 3 * (X / WIDTH)[..., None] * [1, 0, 0]))[50:, 60:]
+    found, wanted = (light_of(dng(each, *listed))[12:28, 12:36] for each in (flat, uneven))
+    assert_same_light(found, wanted, 0.01)
+
+
+@pytest.mark.parametrize("enough", [None, 200])
+def test_an_x_trans_mosaic_with_a_vignette_opcode(enough):
+    pattern = np.array([int(x) for x in "110112112110201021112110110112021201"]).reshape(6, 6)
+    light = scene(0.8, 600, 540)
+    colours = np.tile(pattern, (90, 100))[..., None]
+    stored = counts(np.take_along_axis(light @ TO_CAMERA.T, colours, 2)[..., 0])
+    data = dng(stored, opcodes(3, (3, struct.pack(">7d", 0, 0, 0, 0, 0, 0.5, 0.5))))
+    data = retagged(data, CFARepeatPatternDim=(6, 6), CFAPattern=pattern.astype("u1").tobytes())
+    found = read(data, enough=enough).light.fitted(100).array()
+    assert_same_light(2 * found, scene(0.8, 100, 90), 0.06)
