@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 _SHORTEST_SIDE = 16
+# OpenCV remaps only images with shorter sides than this.
+_REMAP_SIDE = 2**15 - 1
 
 
 def halved(image: Array, most_pixels: int) -> tuple[Array, int]:
@@ -51,6 +53,10 @@ def remapped(image: Array, flow: Array, homography: Array | None = None) -> Arra
     places[..., 1] += np.arange(flow.shape[0], dtype=np.float32)[:, None]
     if homography is not None:
         places = cv2.perspectiveTransform(places, homography)
+    if max(image.shape) >= _REMAP_SIDE:
+        left, top = (places.min((0, 1)) - 2).clip(0, np.subtract(size_of(image), 1)).astype(int)
+        image = image[top : top + _REMAP_SIDE - 1, left : left + _REMAP_SIDE - 1]
+        places -= np.array([left, top], np.float32)
     return cv2.remap(image, places, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
 
 

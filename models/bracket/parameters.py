@@ -35,7 +35,7 @@ class Parameters:
     exif_slack: float = 0.2
     """Stops by which a step in the pixels may differ from EXIF's, and EXIF still be believed."""
 
-    least_tint: tuple[float, float] = (0.06, 0.16)
+    least_tint: tuple[float, float] = (0.15, 0.28)
     """Stops between which a change of white balance from frame to frame comes to be believed."""
 
     shot_noise: float = 0.01

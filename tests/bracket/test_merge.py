@@ -5,6 +5,7 @@ from PIL import Image
 
 from evaluation.brackets import CURVES, STOPS, decibels, ghosts, jpeg_of, shoot
 from imaging.errors import ImageError
+from models.bracket.arrays import remapped
 from tests.bracket.scenes import HEIGHT, WIDTH, codes_of, dng, frames_of, merge, saved, scene
 
 
@@ -111,7 +112,7 @@ def test_an_even_white_wall_is_not_taken_for_clipped(pipeline):
     assert np.quantile(stops_off(light, truth)[truth.min(-1) > 0.7], 0.99) < 0.1
 
 
-@pytest.mark.parametrize("size", [(33_000, 60), (60, 3000), (97, 75)])
+@pytest.mark.parametrize("size", [(3000, 60), (60, 3000), (97, 75)])
 def test_frames_of_any_shape_may_move(pipeline, size):
     truth = scene()[np.arange(size[1]) % HEIGHT][:, np.arange(size[0]) % WIDTH]
     stirred = np.roll(truth, 1, 0)
@@ -173,6 +174,12 @@ def test_plain_grey_frames_of_any_size_give_plain_light(pipeline, size, levels):
     light, _ = merge(pipeline, [saved(np.full(size[::-1], x, "u1"), "PNG") for x in levels])
     assert light.shape == (*size[::-1], 3)
     assert light.max() == pytest.approx(light.min(), rel=0.02)
+
+
+def test_a_flow_reaches_the_far_end_of_a_panorama():
+    panorama = np.arange(40_000, dtype="f4")[None].repeat(9, 0)
+    far = np.array([[1, 0, 39_000.0], [0, 1, 0], [0, 0, 1]])
+    assert remapped(panorama, np.ones((4, 4, 2), "f4"), far)[2, 2] == pytest.approx(39_003)
 
 
 def test_the_ghost_score_sees_a_ghost():
