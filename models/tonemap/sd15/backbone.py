@@ -15,16 +15,11 @@ from models.tonemap.sd15.networks import (
     Networks,
 )
 from models.tonemap.sd15.noise import NoisePass, Text
+from models.tonemap.sd15.parameters import PARAMETERS
 from models.tonemap.sd15.schedule import ddim_steps
 from models.tonemap.sd15.store import read_networks
+from models.weights import model_version
 
-STEPS = 20
-GAMMA = 2.0
-GUIDANCE = 9.0
-LAMBDA_FACTOR = 25.5
-SHORT_SIDE = 960
-# Bounds the number of tiles of a very long image.
-LONG_SIDE = 4 * SHORT_SIDE
 GIB = 2**30
 
 
@@ -40,7 +35,7 @@ class Sd15Backbone:
     def __init__(self, networks: Networks, version: str, *, exact: bool) -> None:
         self.networks = networks
         self.exact = exact
-        self.version = f"sd15-{version}{'-exact' if exact else ''}"
+        self.version = f"sd15-{model_version(PARAMETERS, version)}{'-exact' if exact else ''}"
         self.device = networks.prompts.device
         self.last_step = last_step if exact else None
         with torch.no_grad():
@@ -51,18 +46,20 @@ class Sd15Backbone:
             stride=stride,
             tiles_per_batch=_tiles_per_batch(self.device),
             noise_shape=(LATENT_CHANNELS, tile // PIXELS_PER_LATENT, tile // PIXELS_PER_LATENT),
-            steps=STEPS,
-            gamma=GAMMA,
+            steps=PARAMETERS.steps,
+            gamma=PARAMETERS.gamma,
         )
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
-        scale = min(1, SHORT_SIDE / min(width, height), LONG_SIDE / max(width, height))
+        scale = min(
+            1, PARAMETERS.short_side / min(width, height), PARAMETERS.long_side / max(width, height)
+        )
         return max(1, round(width * scale)), max(1, round(height * scale))
 
     def conditions(self, scene: Tensor) -> Conditions:
         scene = hints.precise(scene).clamp_min(0)
         y = hints.hint_luma(hints.over_peak(scene))
-        strength = LAMBDA_FACTOR * fit_strength(hints.over_peak(y))
+        strength = PARAMETERS.lambda_factor * fit_strength(hints.over_peak(y))
         structure = hints.structure_of(scene)
         return Conditions(
             (structure.float() if self.device.type == "mps" else structure).to(self.device),
@@ -97,7 +94,7 @@ class Sd15Denoiser:
     def predict_clean(self, z: Tensor, step: Step) -> Tensor:
         noise = NoisePass(self.networks, self.text, z, z.new_full((1,), step.t))
         unconditional, conditional = noise.predict(noise.residuals(self.hints))
-        eps = unconditional + GUIDANCE * (conditional - unconditional)
+        eps = unconditional + PARAMETERS.guidance * (conditional - unconditional)
         x0: Tensor = (z - (1 - step.alpha) ** 0.5 * eps) / step.alpha**0.5
         return x0
 

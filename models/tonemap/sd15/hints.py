@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, pad
 
+from models.tonemap.sd15.parameters import PARAMETERS
 from models.tonemap.structure import luma, mscn
 
 EPS = 1e-7
 LOG_EPS = 1e-6
-BOX_SHARE = 0.02
 MSCN_RADIUS = 3
 
 
@@ -52,7 +52,7 @@ def log_tones(y: Tensor, strength: Tensor) -> Tensor:
 
 def luma_hint_of(tones: Tensor) -> Tensor:
     """A box blur with zeros outside; an even box reaches one pixel further right and down."""
-    side = max(1, math.floor(BOX_SHARE * max(tones.shape[-2:]) + 0.5))
+    side = max(1, math.floor(PARAMETERS.box_share * max(tones.shape[-2:]) + 0.5))
     padded = pad(tones, ((side - 1) // 2, side // 2) * 2)
     return _eight_bit(avg_pool2d(avg_pool2d(padded, (side, 1), stride=1), (1, side), stride=1))
 

@@ -4,9 +4,8 @@ from torch import Tensor
 
 from models.filters import gaussian_blur
 from models.tonemap.sd15.hints import EPS, MSCN_RADIUS, precise, stretched, structure_of
+from models.tonemap.sd15.parameters import PARAMETERS
 from models.tonemap.structure import luma, tone
-
-COLOUR_EXPONENT = 0.5
 
 
 def last_step(
@@ -20,4 +19,4 @@ def last_step(
     if smooth:
         gain = (shown / y).where(y > 0, 0)
         shown = y * gaussian_blur(gain, sigma=7 / 6, radius=MSCN_RADIUS)
-    return (shown * (scene / (y + EPS)) ** (COLOUR_EXPONENT * saturation)).to(draft)
+    return (shown * (scene / (y + EPS)) ** (PARAMETERS.colour_exponent * saturation)).to(draft)
