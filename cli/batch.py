@@ -2,89 +2,64 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
-from cli.engine import Engine, FileError, Progress, Source
-from cli.flags import given, options_from
-from cli.plan import Task, make_plan
+from cli.engine import Engine, FileError, Source, for_frames, sources_of
+from cli.plan import Plan, Task
 from cli.terminal import printable
-from pipeline.kinds import KINDS, KindName, Options
-from pipeline.kinds.base import IMAGE
+from pipeline.kinds import Options
+from pipeline.result import Result
 
 TICKS = 100  # of the progress bar, to a file
 
 
-def convert(
-    name: KindName,
-    inputs: Sequence[str],
-    output: str,
-    force: bool,
-    server: str | None,
-    **flags: Any,
-) -> None:
-    kind, flags = KINDS[name], given(flags)
-    extras = [Source(x.name, flags.pop(x.name)) for x in kind.extra_inputs if x.name in flags]
-    plan = make_plan(kind, inputs, output, flags.get("format"))
-    options = options_from(kind, flags | {"format": plan.format})
-    if extras and len(plan.tasks) > 1:
-        raise click.UsageError(f"--{extras[0].field} belongs to one image, and IN names several.")
-    batch = Batch(plan.tasks, options, force, extras)
-    batch.failures += [(argument, "Found no such image.") for argument in plan.unmatched]
-    try:
-        batch.run(_engine(server, options))
-    finally:
-        batch.report()
-    if batch.failures:
-        sys.exit(1)
-
-
-def _engine(server: str | None, options: Options) -> Engine:
-    if server is None:
-        from cli.local import LocalEngine
-
-        return LocalEngine(options)
-    from cli.remote import RemoteEngine
-
-    return click.get_current_context().with_resource(closing(RemoteEngine(server, options)))
-
-
 class Batch:
-    def __init__(
-        self, tasks: list[Task], options: Options, force: bool, extras: list[Source]
-    ) -> None:
-        self.tasks = tasks
+    def __init__(self, plan: Plan, options: Options, force: bool, extras: list[Source]) -> None:
+        self.plan = plan
+        self.options = options
         self.force = force
-        self.exposures = options.extra_files
         self.extras = extras
         self.done: list[Task] = []
-        self.failures: list[tuple[object, str]] = []
+        self.existing: list[Task] = []
+        self.failures: list[tuple[object, str]] = [
+            (argument, "Found no such image.") for argument in plan.unmatched
+        ]
         # By inode, which sees through links and disks that ignore case.
-        self._protected = {_inode(task.source): "is an input" for task in tasks}
-        self._protected |= {_inode(extra.path): "is an input" for extra in extras}
+        self._protected: dict[tuple[int, int] | None, str] = {}
+        self.protect(*(frame for task in plan.tasks for frame in task.frames))
+        self.protect(*(extra.path for extra in extras))
 
-    def run(self, engine: Engine) -> None:
-        names = {index: printable(task.source.name) for index, task in enumerate(self.tasks)}
+    def protect(self, *inputs: Path) -> None:
+        self._protected |= {_inode(path): "is an input" for path in inputs}
+
+    def run(self, engine: Engine, look_of: Callable[[int], str | None]) -> None:
+        tasks = self.plan.tasks
         with click.progressbar(
-            range(TICKS * len(self.tasks)),
-            item_show_func=lambda index: None if index is None else names[index],
+            range(TICKS * len(tasks)),
+            item_show_func=lambda n: None if n is None else printable(tasks[n].source.name),
             file=sys.stderr,
-            hidden=not (self.tasks and sys.stderr.isatty()),
+            hidden=not (tasks and sys.stderr.isatty()),
             update_min_steps=0,
         ) as bar:
 
             def advance(index: int, share: float) -> None:
                 bar.update(int((index + share) * TICKS) - bar.pos, index)
 
-            for index, task in enumerate(self.tasks):
+            for index, task in enumerate(tasks):
                 advance(index, 0)
                 try:
-                    self._convert(task, engine, partial(advance, index))
+                    if wanted := self._wanted(task):
+                        options = for_frames(self.options, task.frames, look=look_of(index))
+                        sources = [*sources_of(task.frames), *self.extras]
+                        result = engine.convert(sources, options, partial(advance, index))
+                        self._keep(result, wanted, task)
+                    else:
+                        self.existing.append(task)
                 except (FileError, OSError) as error:
                     self.failures.append((task.source, str(error)))
                 advance(index, 1)
@@ -95,18 +70,37 @@ class Batch:
         elif self.done:
             folder = os.path.commonpath([task.target.parent for task in self.done]) or "."
             click.echo(f"Wrote {len(self.done)} images to {printable(folder)}")
+        if self.existing:
+            click.echo(f"Kept {len(self.existing)} that were there already; --force replaces them.")
+        if others := self.plan.passed_over:
+            endings = ", ".join(sorted({path.suffix or path.name for path in others})[:8])
+            click.echo(f"Passed over {len(others)} without an image's ending: {printable(endings)}")
         if self.failures:
             click.secho(f"{len(self.failures)} failed:", fg="red", err=True)
         for source, cause in self.failures:
             click.echo(f"  {printable(source)}: {printable(cause)}", err=True)
 
-    def _convert(self, task: Task, engine: Engine, on_progress: Progress) -> None:
-        for path in (task.target, *map(task.exposure_target, self.exposures)):
-            self._require_free(path)
-        result = engine.convert([Source(IMAGE.name, task.source), *self.extras], on_progress)
-        self._write(task.target, result.data, task)
-        for exposure in result.stack:
-            self._write(task.exposure_target(exposure.name), exposure.data, task)
+    def _wanted(self, task: Task) -> dict[str, Path]:
+        """The files of a task that are still to be written, by their names in a result."""
+        paths = {name: task.exposure_target(name) for name in self.options.extra_files}
+        wanted = {}
+        for name, path in (paths | {"result": task.target}).items():
+            inode = _inode(path)
+            resumes = self.plan.into_folder and not self.force
+            if resumes and path.is_file() and inode not in self._protected:
+                self._protected[inode] = f"is the result of {task.source}"
+            else:
+                self._require_free(path)
+                wanted[name] = path
+        return wanted
+
+    def _keep(self, result: Result, wanted: dict[str, Path], task: Task) -> None:
+        for name, file in result.files.items():
+            if name in wanted:
+                self._write(wanted[name], file.data, task)
+        for frame in result.frames:
+            if frame.left_out:
+                click.echo(printable(f"Left out {frame.name}: {frame.left_out}"), err=True)
         self.done.append(task)
 
     def _require_free(self, path: Path) -> None:
@@ -122,6 +116,8 @@ class Batch:
         try:
             draft.write_bytes(data)
             self._require_free(path)
+            if self.plan.results:
+                self.plan.results.add(data)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -4,7 +4,6 @@ import platform
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing
-from importlib import import_module
 from importlib.metadata import version
 from typing import Literal, NamedTuple
 
@@ -14,14 +13,11 @@ from redis import Redis, RedisError
 from cli.flags import options_from
 from imaging.raster import thread_count
 from imaging.reading import read
-from models.device import best_device
-from models.errors import WeightsError
+from models.errors import DeviceError, WeightsError
 from pipeline.core import Pipeline, sample_photo
 from pipeline.kinds import KINDS, Kind
 from runtime.private_redis import find_server, install_command
 from runtime.settings import Settings, SetupError, load_settings, variable
-
-EXTRAS = {"heif": "pillow_heif", "raw": "rawpy"}
 
 
 class Finding(NamedTuple):
@@ -33,26 +29,27 @@ class Finding(NamedTuple):
 def run_checks() -> Iterator[Finding]:
     versions = f"Python {platform.python_version()}, torch {torch.__version__}"
     yield Finding("ok", "dodgeburn", f"{version('dodgeburn')} on {versions}")
-    yield _device()
     try:
-        yield _redis(load_settings())
+        settings = load_settings()
     except SetupError as error:
         yield Finding("FAIL", "settings", str(error))
+        return
+    yield _redis(settings)
     try:
-        pipeline = Pipeline.load()
+        pipeline = Pipeline.load(device=settings.device)
     except WeightsError as error:
         yield Finding("FAIL", "weights", str(error))
+    except DeviceError as error:
+        yield Finding("FAIL", "device", str(error))
     else:
+        yield _device(torch.device(pipeline.device))
         held = ", ".join(f"{name} {digest}" for name, digest in pipeline.versions.items())
         yield Finding("ok", "weights", held)
         for kind in KINDS.values():
             yield from _formats(pipeline, kind)
-    for extra, module in EXTRAS.items():
-        yield _extra(extra, module)
 
 
-def _device() -> Finding:
-    device = best_device()
+def _device(device: torch.device) -> Finding:
     if device.type == "cuda":
         return Finding("ok", "device", f"cuda, {torch.cuda.get_device_name(device)}")
     return Finding("ok", "device", f"{device}, {thread_count()} threads")
@@ -86,11 +83,3 @@ def _formats(pipeline: Pipeline, kind: Kind) -> Iterator[Finding]:
             yield Finding("FAIL", kind.name, f"cannot write and read {format}: {error}")
     if working:
         yield Finding("ok", kind.name, f"writes and reads {', '.join(working)}")
-
-
-def _extra(extra: str, module: str) -> Finding:
-    try:
-        import_module(module)
-    except ImportError:
-        return Finding("note", extra, f"not read without the extra '{extra}' ({module})")
-    return Finding("ok", extra, f"reads {extra} files")

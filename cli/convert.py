@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 import click
@@ -36,6 +37,25 @@ def job_command(function: Callable[..., None]) -> click.Command:
         ),
         click.Option(["-f", "--force"], is_flag=True, help="Replace results that already exist."),
         click.Option(
+            ["--bracket"], is_flag=True, help="Find the brackets among IN, and merge each."
+        ),
+        click.Option(
+            ["--bracket-size"],
+            type=click.IntRange(2),
+            metavar="N",
+            help="Merge IN as brackets of N frames, in order of their names.",
+        ),
+        click.Option(
+            ["--match"],
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="Render every image with the look of this one.",
+        ),
+        click.Option(
+            ["--sequence"],
+            is_flag=True,
+            help="Take IN as frames, in order of their names, whose look changes only slowly.",
+        ),
+        click.Option(
             ["--server"],
             metavar="URL",
             help="Send the work to a running service, with DODGEBURN_API_KEY if that is set.",
@@ -53,8 +73,9 @@ def tonemap(**arguments: Any) -> None:
     \b
       dodgeburn tonemap scene.exr -o scene.jpg
       dodgeburn tonemap renders/ -o previews/ --format webp --max-size 2048
+      dodgeburn tonemap shoot/ -o merged/ --bracket
     """
-    from cli.batch import convert
+    from cli.converting import convert
 
     convert("tonemap", **arguments)
 
@@ -69,6 +90,6 @@ def inverse_tonemap(**arguments: Any) -> None:
       dodgeburn inverse-tonemap photo.jpg -o photo.exr
       dodgeburn inverse-tonemap 'holiday/*.jpg' -o hdr/ --format ultrahdr
     """
-    from cli.batch import convert
+    from cli.converting import convert
 
     convert("inverse-tonemap", **arguments)

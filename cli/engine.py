@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from pipeline.kinds import Options
+from pipeline.kinds.base import IMAGE
 from pipeline.result import Result
 
 Progress = Callable[[float], None]
@@ -18,5 +20,16 @@ class Source(NamedTuple):
     path: Path
 
 
+def sources_of(frames: Sequence[Path]) -> list[Source]:
+    return [Source(IMAGE.name, frame) for frame in frames]
+
+
+def for_frames(options: Options, frames: Sequence[Path], **changes: object) -> Options:
+    """A lone photo among brackets has no reference frame."""
+    return options.model_copy(update=changes | ({} if len(frames) > 1 else {"reference": None}))
+
+
 class Engine(Protocol):
-    def convert(self, sources: Sequence[Source], on_progress: Progress) -> Result: ...
+    def convert(
+        self, sources: Sequence[Source], options: Options, on_progress: Progress
+    ) -> Result: ...

@@ -8,6 +8,7 @@ from click.core import ParameterSource
 from pydantic import ValidationError
 
 from pipeline.kinds import Kind, Options
+from pipeline.kinds.base import BaseOptions
 
 
 def flags_of(kind: Kind) -> list[click.Parameter]:
@@ -16,7 +17,8 @@ def flags_of(kind: Kind) -> list[click.Parameter]:
         click.Option([_spelled(x.name)], type=file, help=x.description) for x in kind.extra_inputs
     ]
     fields = kind.options.model_json_schema()["properties"]
-    return [*inputs, *(_flag(name, field) for name, field in fields.items())]
+    own_first = sorted(fields, key=lambda name: name in BaseOptions.model_fields)
+    return [*inputs, *(_flag(name, fields[name]) for name in own_first)]
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

@@ -10,8 +10,9 @@ import click
 
 from cli.engine import FileError, Progress, Source
 from imaging.errors import ImageError
-from models.errors import WeightsError
+from models.errors import DeviceError, WeightsError
 from pipeline.admission import OpenFile, admit
+from pipeline.catalogue import ModelName
 from pipeline.inputs import InputFile
 from pipeline.kinds import Options
 from pipeline.result import Result
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 
 class LocalEngine:
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, model: ModelName) -> None:
+        self.model = model
         try:
             self.settings = load_settings()
         except SetupError as error:
@@ -36,24 +37,26 @@ class LocalEngine:
         with loading_for_life():
             from pipeline.core import Pipeline
 
-        model = self.options.worker_model
+        settings = self.settings
         try:
-            return Pipeline.load(model, self.settings.sd15_source, exact=self.settings.sd15_exact)
-        except WeightsError as error:
+            return Pipeline.load(
+                self.model, settings.sd15_source, exact=settings.sd15_exact, device=settings.device
+            )
+        except (WeightsError, DeviceError) as error:
             raise click.ClickException(str(error)) from error
 
-    def convert(self, sources: Sequence[Source], on_progress: Progress) -> Result:
+    def convert(self, sources: Sequence[Source], options: Options, on_progress: Progress) -> Result:
         limit = self.settings.max_pixels
         with _failing_this_file(), ExitStack() as opened:
             files = [
                 OpenFile(opened.enter_context(x.open("rb")), field, x.name) for field, x in sources
             ]
-            admit(files, self.options, limit)
+            admit(files, options, limit)
         pipeline = self.pipeline
         # OpenEXR prints a warning of its own before the error that gets listed.
         with _failing_this_file(), redirect_stdout(io.StringIO()):
             inputs = [InputFile(path.read_bytes(), field, path.name) for field, path in sources]
-            return pipeline.run(inputs, self.options, max_pixels=limit, on_progress=on_progress)
+            return pipeline.run(inputs, options, max_pixels=limit, on_progress=on_progress)
 
 
 @contextmanager

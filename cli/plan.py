@@ -1,30 +1,34 @@
 """From IN... and OUT to the files to read and the name of each result."""
 
-import glob
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
+from cli.finding import Found, in_folder_or_pattern
+from cli.results_list import ResultsList
+from imaging.endings import ENDINGS
 from pipeline.kinds import Kind
 from pipeline.kinds.base import file_ending
 
-# Only for choosing among a folder's files: a file's bytes tell its format.
-IMAGE_ENDINGS = {
-    *(".exr", ".hdr", ".pic", ".rgbe", ".pfm", ".tif", ".tiff"),
-    *(".jpg", ".jpeg", ".png", ".webp", ".avif", ".jxl", ".heic", ".heif", ".hif"),
-    *(".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"),
-}
 _SYNONYMS = {".jpeg": ".jpg", ".tiff": ".tif"}
+
+
+Grouping = Callable[[list[Path]], list[list[Path]]]
 
 
 @dataclass(frozen=True)
 class Task:
-    source: Path
+    frames: list[Path]
+    """One image, or a bracket."""
     target: Path
+
+    @property
+    def source(self) -> Path:
+        return self.frames[0]
 
     def exposure_target(self, name: str) -> Path:
         return self.target.with_name(f"{self.target.stem}-{name}.jpg")
@@ -34,27 +38,66 @@ class Task:
 class Plan:
     format: str
     tasks: list[Task]
+    into_folder: bool
     unmatched: list[str]
     """The arguments that named no image."""
+    passed_over: list[Path]
+    """Files of a folder or a pattern whose endings are no image's."""
+    results: ResultsList | None = None
+    """Kept only where results go among the inputs."""
 
 
-def make_plan(kind: Kind, inputs: Sequence[str], output: str, format: str | None) -> Plan:
-    out = Path(output)
-    found = {argument: list(_find(argument, out)) for argument in inputs}
-    unmatched = [argument for argument, files in found.items() if not files]
-    # A file that is named twice is converted once.
-    files = list({os.path.realpath(f.source): f for each in found.values() for f in each}.values())
+def names_a_folder(output: str) -> bool:
+    return Path(output).is_dir() or output.endswith(os.sep) or not Path(output).suffix
 
-    if out.is_dir() or output.endswith(os.sep) or not out.suffix:
+
+def make_plan(
+    kind: Kind,
+    inputs: Sequence[str],
+    output: str,
+    format: str | None,
+    group: Grouping = lambda paths: [[path] for path in paths],
+) -> Plan:
+    out, into_folder = Path(output), names_a_folder(output)
+    files, unmatched, passed_over = _images(inputs, out)
+    results = None
+    if into_folder and any(x.path.parent.resolve().is_relative_to(out.resolve()) for x in files):
+        results = ResultsList(out, kind.name)
+        files = [file for file in files if file.path not in results] or files
+    names = dict(files)
+    groups = group(list(names))
+    if into_folder:
         format = format or kind.formats[0]
-        return Plan(format, _into_folder(files, out, _ending(format)), unmatched)
-    if len(files) > 1:
+        firsts = [Found(frames[0], names[frames[0]]) for frames in groups]
+        targets = _into_folder(firsts, out, _ending(format))
+    elif len(groups) > 1:
         raise click.UsageError(
-            f"There are {len(files)} images and OUT names one file. "
+            f"There are {len(groups)} images and OUT names one file. "
             "Give a folder, as in: -o results/"
         )
-    tasks = [Task(file.source, out) for file in files]
-    return Plan(_format_of(kind, out, format), tasks, unmatched)
+    else:
+        format, targets = _format_of(kind, out, format), [out]
+    return Plan(
+        format, list(map(Task, groups, targets)), into_folder, unmatched, passed_over, results
+    )
+
+
+def _images(inputs: Sequence[str], out: Path) -> tuple[list[Found], list[str], list[Path]]:
+    images: dict[str, Found] = {}
+    unmatched, passed_over = [], []
+    for argument in inputs:
+        path = Path(argument)
+        if os.path.lexists(path) and not os.path.isdir(path):  # noqa: PTH112
+            named = [Found(path, Path(path.name))]
+        else:
+            matches = in_folder_or_pattern(argument, out)
+            named = [x for x in matches if x.path.suffix.lower() in ENDINGS]
+            passed_over += [x.path for x in matches if x.path.suffix.lower() not in ENDINGS]
+        if not named:
+            unmatched.append(argument)
+        # A file that is named twice is converted once.
+        images |= {os.path.realpath(file.path): file for file in named}
+    return list(images.values()), unmatched, passed_over
 
 
 def _ending(format: str) -> str:
@@ -75,41 +118,16 @@ def _format_of(kind: Kind, out: Path, asked: str | None) -> str:
     return asked or fitting[0]
 
 
-def _into_folder(files: list[Task], folder: Path, ending: str) -> list[Task]:
+def _into_folder(files: list[Found], folder: Path, ending: str) -> list[Path]:
     """Namesakes keep what tells them apart: x/a.jpg and y/a.jpg, or a.exr.jpg and a.hdr.jpg."""
-    names = [file.target for file in files]
+    names = [file.name for file in files]
     if len(set(names)) < len(names):
-        sources = [Path(os.path.abspath(file.source)) for file in files]  # noqa: PTH100 (drops ..)
+        sources = [Path(os.path.abspath(file.path)) for file in files]  # noqa: PTH100 (drops ..)
         common = os.path.commonpath(sources)
         names = [source.relative_to(common) for source in sources]
     stems = [str(name.with_suffix("")) for name in names]
     namesakes = Counter(stem.casefold() for stem in stems)
     return [
-        Task(file.source, folder / f"{name if namesakes[stem.casefold()] > 1 else stem}{ending}")
-        for file, name, stem in zip(files, names, stems, strict=True)
+        folder / f"{name if namesakes[stem.casefold()] > 1 else stem}{ending}"
+        for name, stem in zip(names, stems, strict=True)
     ]
-
-
-def _find(argument: str, out: Path) -> Iterator[Task]:
-    """The images that an argument names, each with its own name under the output folder."""
-    path = Path(argument)
-    if os.path.isdir(path):  # noqa: PTH112 (Path's tests raise for some names)
-        root, matches = path, _glob(os.path.join(glob.escape(argument), "**"))  # noqa: PTH118
-    elif os.path.lexists(path):
-        yield Task(path, Path(path.name))
-        return
-    else:
-        root = next((folder for folder in path.parents if not glob.has_magic(str(folder))), path)
-        matches = _glob(argument)
-    results = out.resolve()
-    # Results of an earlier run are no inputs, where their folder lies within the one searched.
-    holds_results = root.resolve() in results.parents
-    for match in matches:
-        is_result = holds_results and match.parent.resolve().is_relative_to(results)
-        if match.suffix.lower() in IMAGE_ENDINGS and not match.is_dir() and not is_result:
-            yield Task(match, match.relative_to(root))
-
-
-def _glob(pattern: str) -> list[Path]:
-    # Unlike Path.glob, this takes absolute patterns and leaves out hidden files.
-    return sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207

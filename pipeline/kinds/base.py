@@ -110,7 +110,7 @@ class Kind:
     result_label: str
     """What a download's name gets after the upload's."""
     takes_hdr: bool
-    look: LookFormat | None = None
+    look: LookFormat
     extra_inputs: tuple[FileField, ...] = ()
 
     @property

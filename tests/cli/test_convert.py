@@ -136,3 +136,34 @@ def test_a_terminal_gets_a_progress_bar(save):
     os.close(screen)
     os.close(terminal)
     assert "50%" in shown and "100%" in shown
+
+
+def test_a_batch_that_is_run_again_counts_what_exists_and_does_the_rest(run, save):
+    save(images.jpeg(), "in/a.jpg", "in/b.jpg")
+    save(b"", "in/notes.txt")
+    words = ("inverse-tonemap", "in", "-o", "out", "--stack")
+    assert "Passed over 1 without an image's ending: .txt" in run(*words).stdout
+    Path("out/b.exr").unlink()
+    save(b"precious", "out/b-darker.jpg")
+    resumed, finished = run(*words), run(*words)
+    assert (resumed.exit_code, finished.exit_code) == (0, 0)
+    assert resumed.stdout.startswith("Wrote out/b.exr\nKept 1 ")
+    assert finished.stdout.startswith("Kept 2 ")
+    assert Path("out/b-darker.jpg").read_bytes() == b"precious"
+
+
+@pytest.mark.parametrize("flags", [(), ("--force",), ("--format", "png")])
+def test_results_among_the_inputs_are_not_converted_again(run, save, flags):
+    save(images.exr(), "in/a.exr")
+    assert run("tonemap", "in", "-o", "in").exit_code == 0
+    assert run("tonemap", "in", "-o", "in", *flags).exit_code == 0
+    assert set(written("in")) - {"a.png"} == {".dodgeburn-tonemap", "a.exr", "a.jpg"}
+
+
+def test_an_original_with_a_results_name_is_still_an_input(run, save):
+    save(images.exr(), "in/a.exr")
+    save(images.jpeg(), "in/a.jpg")
+    for _ in range(2):
+        assert run("tonemap", "in", "-o", "in", "--force").exit_code == 0
+        assert written("in")[1:] == ["a.exr", "a.exr.jpg", "a.jpg", "a.jpg.jpg"]
+    assert Path("in/a.jpg").read_bytes() == images.jpeg()

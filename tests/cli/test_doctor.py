@@ -16,17 +16,18 @@ def test_it_reports_the_device_redis_the_weights_and_the_formats(run):
 
 
 def test_it_fails_on_damaged_weights_and_a_silent_redis(run, monkeypatch, tmp_path):
-    def load():
+    def load(**_):
         raise WeightsError("The weights are damaged.")
 
     monkeypatch.setattr(checks.Pipeline, "load", load)
-    monkeypatch.setitem(checks.EXTRAS, "raw", "an_absent_module")
     monkeypatch.setenv("DODGEBURN_REDIS_URL", f"unix://:hunter2@{tmp_path}/absent")
     result = run("doctor")
     found = findings(result)
     assert result.exit_code == 1 and "hunter2" not in result.output
-    assert [found[subject][0] for subject in ("weights", "redis", "raw")] == [
-        "FAIL",
-        "FAIL",
-        "note",
-    ]
+    assert [found[subject][0] for subject in ("weights", "redis")] == ["FAIL", "FAIL"]
+
+
+def test_it_fails_on_a_named_device_that_does_not_work(run, monkeypatch):
+    monkeypatch.setenv("DODGEBURN_DEVICE", "cuda:99")
+    result = run("doctor")
+    assert result.exit_code == 1 and "FAIL  device" in result.output

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 import pytest
 
@@ -69,3 +71,21 @@ def test_an_output_that_does_not_fit_is_refused(save, inputs, output, asked, wor
     save(b"", "a.exr", "b.exr")
     with pytest.raises(click.UsageError, match=words):
         make_plan(KINDS["tonemap"], inputs, output, asked)
+
+
+def test_links_that_lead_in_circles_are_followed_once(save):
+    save(b"", "in/day/a.exr", "elsewhere/b.exr")
+    for link, target in (
+        ("in/x", "."),
+        ("in/y", "."),
+        ("in/alias", "day"),
+        ("in/z", "../elsewhere"),
+    ):
+        Path(link).symlink_to(target)
+    expected = {"in/day/a.exr": "out/day/a.jpg", "in/z/b.exr": "out/z/b.jpg"}
+    assert names("in") == names("in/**/*.exr") == expected
+
+
+def test_a_folder_is_taken_in_natural_order(save):
+    save(b"", "f10.jfif", "f2.jpe", "f1.insp")
+    assert list(names(".")) == ["f1.insp", "f2.jpe", "f10.jfif"]

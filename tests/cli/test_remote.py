@@ -76,3 +76,28 @@ def test_ctrl_c_cancels_the_job(save, service):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 1 and not Path("a.jpg").exists()
     assert service.poll({"id": poll["job_id"]})["status"] == "canceled"
+
+
+def test_a_batch_outlasts_a_restart_of_the_api(save, tmp_path):
+    save(png(), "in/a.png", "in/b.png")
+    with Deployment(tmp_path / "service") as service:
+        service.start_redis()
+        api = service.start_api()
+        service.start_worker(small=True)
+        words = ["tonemap", "in", "-o", "out", "--layer", "slow:2", "--server", service.url]
+        with subprocess.Popen([*DODGEBURN, *words], stderr=subprocess.PIPE, text=True) as batch:
+            until(lambda: any(x.get("method") == "POST" for x in service.log_entries()))
+            api.kill()
+            assert "Waiting for" in batch.stderr.readline()
+            service.start_api()
+    assert batch.returncode == 0
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.jpg", "b.jpg"]
+
+
+def test_brackets_go_to_the_service_in_natural_order(run, save, service):
+    for number in (1, 2, 9, 10):
+        save(png(number), f"in/f{number}.png")
+    result = run("tonemap", "in", "-o", "out", "--bracket-size", "2", "--server", service.url)
+    assert "Bracket of 2: f9.png, f10.png -> out/f9.jpg" in result.stdout
+    assert Path("out/f9.jpg").read_bytes() == png(9) + png(10)
+    assert "no multiple of 3" in run("tonemap", "in", "-o", "out", "--bracket-size", "3").stderr

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 
@@ -16,23 +15,21 @@ from tests.service.deployment import ROOT, Deployment, until
 pytestmark = pytest.mark.slow
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
-OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation"]
 
 
 def install(source, folder):
-    """A new environment with Dodgeburn alone, which borrows its dependencies from this one."""
-    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, source], check=True)
-    (wheel,) = folder.glob("*.whl")
+    """A new environment with only what a plain install brings."""
+    if source == "wheel":
+        subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
+        (source,) = folder.glob("*.whl")
     venv.create(folder / "venv", symlinks=True)
     python = folder / "venv" / "bin" / "python"
-    subprocess.run([*PIP, "--python", python, "install", *OFFLINE, wheel], check=True)
-    (packages,) = folder.glob("venv/lib/*/site-packages")
-    # A folder named in a .pth file has its own .pth files ignored, so the checkout stays out.
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    locked = ["--no-compile", "--constraint", ROOT / "requirements.lock"]
+    subprocess.run([*PIP, "--python", python, "install", *locked, source], check=True)
     return python.with_name("dodgeburn")
 
 
-@pytest.mark.parametrize("source", [ROOT, f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
 def test_it_serves_the_page_and_runs_both_jobs(source, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     # Where Redis lies beside this interpreter, the new one would not find it.
