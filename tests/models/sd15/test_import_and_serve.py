@@ -16,6 +16,7 @@ from imaging.writing import write_hdr
 from models.tonemap.mapper import Controls, ToneMapper
 from models.tonemap.sd15.backbone import Sd15Backbone
 from models.tonemap.sd15.last_step import last_step
+from models.tonemap.sd15.parameters import Parameters
 from models.tonemap.sd15.store import FILE_NAME
 from pipeline.core import Pipeline
 from pipeline.kinds import TonemapOptions
@@ -84,7 +85,8 @@ def test_a_narrow_checkpoint_is_imported_and_served(narrow_state, narrow, golden
     ids=["default", "exact-above-the-working-size", "exact-reduced"],
 )
 def test_each_last_step_gives_the_size_asked(tiny, monkeypatch, exact, short_side, max_size, size):
-    monkeypatch.setattr("models.tonemap.sd15.backbone.SHORT_SIDE", short_side)
+    smaller = Parameters(short_side=short_side)
+    monkeypatch.setattr("models.tonemap.sd15.backbone.PARAMETERS", smaller)
     pipeline = Pipeline(ToneMapper(Sd15Backbone(tiny, "test", exact=exact)), model="sd15")
     options = TonemapOptions(model="sd15", format="png", steps=1, max_size=max_size)
     picture = pixels(pipeline.run(stored(ramp(40, 60)), options).data)
