@@ -43,3 +43,12 @@ def check_tiles(width: int, height: int, tile_width: int, tile_height: int) -> N
             f"The image's tiles are {tile_width:,} by {tile_height:,} pixels, and reach more "
             f"than the limit of {MAX_TILE_OVERHANG:,} pixels past it. Save it with smaller tiles."
         )
+
+
+def check_coded(coded: int, stated: int) -> None:
+    """For a codec that believes its own header, not that of the file around it."""
+    if coded > 4 * stated + 2**16:
+        raise TooLargeError(
+            f"The image data is far larger than the file says: {coded:,} pixels in place of "
+            f"{stated:,}. Export it again."
+        )

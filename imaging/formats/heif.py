@@ -19,13 +19,13 @@ from imaging import colour, icc
 from imaging.colour import Space
 from imaging.declared import Request
 from imaging.errors import AnimatedError, ImageError
-from imaging.formats import heif_items
+from imaging.formats import av1, heif_items
 from imaging.formats.boxes import exif_in
 from imaging.formats.heif_items import Container, Item, Property
 from imaging.gainmap import parameters
 from imaging.gainmap.applying import with_gain_map
 from imaging.gainmap.parameters import Parameters
-from imaging.limits import MAX_METADATA
+from imaging.limits import MAX_METADATA, check_coded
 from imaging.metadata import Metadata
 from imaging.orientation import upright, upright_size
 from imaging.picture import Header, Picture
@@ -179,6 +179,12 @@ def _samples(container: Container, number: int) -> tuple[Samples, int]:
 
     coded = _coded(container, number)
     if coded.kind == b"av01":
+        # libavif would decode a frame of any size, and then scale it to the stated one.
+        for item, stream in contents.values():
+            if item.kind == b"av01":
+                # Early encoders stated no size for alpha.
+                stated = item if item.find(b"ispe") else container.items[number]
+                check_coded(av1.frame_pixels(stream), math.prod(stated.size))
         bare = heif_items.serialise(b"avif\0\0\0\0avifmif1miaf", contents)
         flags = coded.find(b"av1C")[2]
         bits = 12 if flags & 0x20 else 10 if flags & 0x40 else 8

@@ -14,9 +14,8 @@ from tifffile import COMPRESSION, DATATYPE, TiffPage
 
 from imaging.binary import size_of, take, unpack
 from imaging.declared import Request
-from imaging.errors import TooLargeError
-from imaging.formats import jpeg, jxl, plain, png, webp
-from imaging.limits import check_tiles
+from imaging.formats import jpeg, jxl, jxr, plain, png, webp
+from imaging.limits import check_coded, check_tiles
 from imaging.raster import Floats, Samples, thread_count
 
 _MAX_PAGES = 16
@@ -27,9 +26,10 @@ _NEEDED_TAGS = {
 }  # fmt: skip
 # These codecs believe a tile's own header, not the page's.
 _IMAGE_CODECS = {
-    **dict.fromkeys((COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY), jpeg.probe),
+    **dict.fromkeys((COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG), jpeg.probe),
     **dict.fromkeys((COMPRESSION.JPEGXL, COMPRESSION.JPEGXL_DNG), jxl.probe),
-    COMPRESSION.JPEG2000: plain.probe,
+    **dict.fromkeys((COMPRESSION.JPEGXR, COMPRESSION.JPEGXR_NDPI), jxr.probe),
+    **dict.fromkeys((COMPRESSION.JPEG2000, *map(COMPRESSION, range(33003, 33006))), plain.probe),
     COMPRESSION.PNG: png.probe,
     COMPRESSION.WEBP: webp.probe,
 }
@@ -83,8 +83,7 @@ def samples_of(page: TiffPage, data: bytes) -> Samples:
     """Every sample as it is stored, channels last."""
     if probe := _IMAGE_CODECS.get(cast(Any, page.compression)):
         for segment in _segments(page, data):
-            if probe(BytesIO(segment), Request()).pixels > 4 * math.prod(page.chunks) + 2**16:
-                raise TooLargeError("A tile of the TIFF file is far larger than the file says.")
+            check_coded(probe(BytesIO(segment), Request()).pixels, math.prod(page.chunks))
     if page.bitspersample == 24 and page.predictor in _FLOAT_PREDICTOR_DISTANCES:
         planes = _predicted_float24(page, data)
     else:

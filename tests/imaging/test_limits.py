@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imaging.formats import av1, heif_items
 from imaging.limits import DEFAULT_MAX_PIXELS
 from imaging.reading import probe
 from tests.imaging.scenes import exr, photo, saved
@@ -87,7 +88,14 @@ def endless_scans():
     return data[:last] + scan * 3000 + data[last:]
 
 
+def avif_of_a_larger_frame():
+    data = imagecodecs.avif_encode(np.zeros((512, 512, 3), "u1"), 50, speed=10)
+    start = data.index(b"ispe") + 8
+    return data[:start] + struct.pack(">II", 16, 16) + data[start + 8 :]
+
+
 CASES = {
+    "lying box": (avif_of_a_larger_frame, "262,144 pixels in place of 256"),
     "huge frame": (gif_that_clears_a_huge_frame, "900,000,000 pixels"),
     "shared strips": (strips_sharing_their_bytes, "far less"),
     "endless scans": (endless_scans, "too many scans"),
@@ -133,3 +141,9 @@ def test_each_gets_a_refusal_or_a_result_in_little_memory(tmp_path):
 )
 def test_a_large_flat_picture_is_within_the_limits(build):
     assert probe(BytesIO(build()), max_pixels=DEFAULT_MAX_PIXELS).pixels > 34e6
+
+
+def test_the_frame_size_is_found_in_the_long_header_that_video_encoders_write():
+    data = imagecodecs.avif_encode(np.zeros((2, 70, 90, 3), "u1"), 50, speed=10)
+    container = heif_items.parse(BytesIO(data))
+    assert av1.frame_pixels(container.data(container.items[container.primary])) == 70 * 90
