@@ -55,7 +55,7 @@ def _shown_and_look(
         even=options.metering == "even",
         white_balance=options.white_balance == "auto",
         # With a gain map it is an HDR scene, and must give the picture that an EXR of it would.
-        is_photo=picture.base is picture.light,
+        is_photo=picture.base is scene,
         look=LOOK.decode(options.look) if options.look else None,
     )
     working, whole = mapper.backbone.working_size(*size), scene

@@ -16,9 +16,10 @@ from models.colour import luminance, srgb_decode, srgb_encode
 from models.filters import gaussian_blur
 from models.tonemap.backbone import Controls, Plan
 from models.tonemap.compact.backbone import CompactBackbone, plan_of
-from models.tonemap.compact.finisher import TELLING_RANKS, metered
+from models.tonemap.compact.curves import metered
 from models.tonemap.compact.hint import Hint
 from models.tonemap.compact.look import Look
+from models.tonemap.compact.meter import TELLING_RANKS
 from models.tonemap.compact.survey import Survey
 from models.tonemap.parameters import PARAMETERS as P
 
@@ -29,7 +30,7 @@ class Constants(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         # The exposure is a weighted sum of quantiles, and then part of the way to one key.
-        self.rank_weights = nn.Parameter(torch.zeros(len(TELLING_RANKS)))
+        self.rank_weights = nn.Parameter(torch.zeros(2 * len(TELLING_RANKS)))
         self.slopes = nn.Parameter(torch.zeros(2, P.segments))
         self.others = nn.Parameter(torch.tensor([-1.2, 1.5, -0.2, 0.3, 0]))
 
@@ -38,7 +39,8 @@ class Constants(nn.Module):
             -1, len(scenes), 1
         )
         survey = Survey.of(scenes)
-        ranked = survey.ranked[:, TELLING_RANKS]
+        greatest, _ = survey.ranked_channels()
+        ranked = torch.cat([x[:, TELLING_RANKS] for x in (greatest, survey.ranked)], 1)
         anchor = ranked[:, -5:-4] + (ranked @ self.rank_weights)[:, None] / 10
         survey = replace(
             survey,
@@ -49,9 +51,8 @@ class Constants(nn.Module):
         )
         slopes = self.slopes.exp()[:, None].expand(-1, len(scenes), -1)
         none = torch.zeros_like(anchor)
-        look = Look(
-            survey.anchor, survey.floor, offset, hardness, none, none.expand(-1, 2), *slopes
-        )
+        cast = none.expand(-1, 2)
+        look = Look(survey.anchor, survey.floor, offset, hardness, none, none + 1, cast, *slopes)
         tones = look.tones(survey)
         shift = metering * metered(look, tones, survey, key.sigmoid())
         codes = look.codes(tones + shift[..., None, None])

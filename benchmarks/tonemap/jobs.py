@@ -31,7 +31,7 @@ class Job:
 
 
 def luma(picture: Codes) -> NDArray[np.float64]:
-    return picture @ np.array(BT709_LUMINANCE)
+    return np.asarray(picture @ np.array(BT709_LUMINANCE))
 
 
 def levels_apart(a: Codes, b: Codes) -> float:

@@ -25,5 +25,5 @@ def _measures(job: Job, scene: Floats) -> tuple[float, float, float]:
     start, stop, skipped = 2 * width // 5, 3 * width // 5, width - view
     left = job(scene[:, :view], look=look)[:, start:stop]
     right = job(scene[:, skipped:], look=look)[:, start - skipped : stop - skipped]
-    darker = luma(whole).mean() - luma(job(scene / 4, look=look)).mean()
+    darker = luma(whole).mean() - luma(job(scene / np.float32(4), look=look)).mean()
     return levels_apart(job(scene, look=look), whole), levels_apart(left, right), darker

@@ -1,20 +1,17 @@
 """Make the docs' pictures of the tone mapper from the page's samples."""
 
-import io
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image
+import torch
 
 from benchmarks.peers import Codes
+from benchmarks.tonemap.jobs import Job
 from evaluation.sheets import contact_sheet
-from imaging.picture import Picture
-from imaging.raster import Raster
+from imaging.raster import Floats
 from imaging.reading import read
-from imaging.writing import write_hdr, write_sdr
+from models.colour import srgb_encode
 from pipeline.core import Pipeline
-from pipeline.kinds import TonemapOptions
 
 SAMPLES = Path("app/page/static/samples")
 PICTURES = Path("docs/pictures")
@@ -30,36 +27,26 @@ CONTROLS: dict[str, tuple[float, ...]] = {
 }
 
 
-def view(name: str) -> Raster:
+def view(name: str) -> Floats:
     panorama = read((SAMPLES / f"{name}.exr").read_bytes()).light.array()
-    return Raster.of(np.roll(panorama, -VIEWS[name], axis=1)[VIEW_ROWS, :VIEW_WIDTH])
+    return np.roll(panorama, -VIEWS[name], axis=1)[VIEW_ROWS, :VIEW_WIDTH]
 
 
-def opened(data: bytes) -> Codes:
-    return np.asarray(Image.open(io.BytesIO(data)))
-
-
-def one_exposure(scene: Raster) -> Codes:
-    light = scene.array()
-    metered = Raster.of((0.18 * light / np.median(light)).clip(0, 1))
-    return opened(write_sdr(metered, "png", Picture(metered)).data)
+def one_exposure(scene: Floats) -> Codes:
+    metered = torch.from_numpy(0.18 * scene / np.median(scene)).clamp(0, 1)
+    return (255 * srgb_encode(metered)).round().byte().numpy()
 
 
 def main() -> None:
-    pipeline = Pipeline.load()
-
-    def mapped(scene: Raster, **options: Any) -> Codes:
-        data = write_hdr(scene, "exr", Picture(scene)).data
-        return opened(pipeline.run(data, TonemapOptions(format="png", **options)).data)
-
+    job = Job(Pipeline.load().tone_mapper)
     scenes = [view(name) for name in VIEWS]
-    pairs = [[("One exposure", one_exposure(x)), ("POST /tonemap", mapped(x))] for x in scenes]
+    pairs = [[("One exposure", one_exposure(x)), ("POST /tonemap", job(x))] for x in scenes]
     strips = [
-        [(f"{name}={value}", mapped(scenes[0], **{name: value})) for value in values]
+        [(f"{name}={value}", job(scenes[0], **{name: value})) for value in values]
         for name, values in CONTROLS.items()
     ]
     PICTURES.mkdir(exist_ok=True)
-    contact_sheet(pairs, scenes[0].size).save(PICTURES / "tonemap.jpg", quality=90)
+    contact_sheet(pairs, scenes[0].shape[1::-1]).save(PICTURES / "tonemap.jpg", quality=90)
     contact_sheet(strips, (280, 180)).save(PICTURES / "tonemap-controls.jpg", quality=85)
 
 

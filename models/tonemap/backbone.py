@@ -63,6 +63,7 @@ class Plan:
     conditions: Conditions
     hint: Tensor | None = None
     share: float = 1.0
+    crispness: float = 1.0
     hardness: float = 1.0
     gains: tuple[float, ...] = (1.0, 1.0, 1.0)
     purity: float = 1.0

@@ -39,6 +39,12 @@ class Levels:
         return cls(torch.log2((y / white).clamp_max(1e30) + floor), lit, white, floor)
 
 
+def greying(stops: Tensor) -> Tensor:
+    """The harder a scene is compressed, the more garish its unchanged colours would look."""
+    low, high = P.greyed_spread_stops
+    return P.grey_per_stop * (stops.std(-1, correction=0, keepdim=True).clamp(low, high) - low)
+
+
 def without_strays(scene: Tensor) -> Tensor:
     """(1, 3, h, w) with fireflies and negative pixels replaced by their sound neighbours' mean."""
     y = luminance(scene, dim=1)

@@ -10,7 +10,7 @@ from models.tonemap import panorama
 from models.tonemap.backbone import Backbone, Conditions, Controls, Plan, Planner
 from models.tonemap.draft import sample_draft
 from models.tonemap.fit import fit_line
-from models.tonemap.levels import Levels, without_strays
+from models.tonemap.levels import Levels, greying, without_strays
 from models.tonemap.parameters import PARAMETERS as P
 from models.tonemap.parameters import Fit
 from models.tonemap.repairs import ColourNoise, Specks
@@ -43,14 +43,16 @@ class ToneMapper:
             plan = self.backbone.plan(scene, controls)
             line = self._line(plan, size, controls, on_progress, P.compact_fit)
             noise = None if rows is None else ColourNoise.of(rows, scene, plan)
-            return ToneMap(line, plan, controls, Specks.of(scene, plan), noise)
+            # A photo's black pixels were seen and meant.
+            specks = None if controls.is_photo else Specks.of(scene, plan)
+            return ToneMap(line, plan, controls, specks, noise)
         conditions = self.backbone.conditions(scene)
         if self.backbone.last_step and self.backbone.working_size(*size) == size:
             draft = self.draft(conditions, controls, on_progress)
             codes = self.backbone.last_step(draft, scene, controls.detail, controls.saturation)
             return Rendition((srgb_decode(codes.clamp(0, 1)) * 2**controls.exposure).clamp_max(1))
         levels = Levels.of(scene)
-        plan = Plan(levels, conditions, purity=_purity(levels))
+        plan = Plan(levels, conditions, purity=1 - greying(levels.stops[levels.lit]).item())
         return ToneMap(self._line(plan, size, controls, on_progress, P.fit), plan, controls)
 
     def at_working_size(self, scene: Tensor, size: tuple[int, int]) -> Tensor:
@@ -93,7 +95,8 @@ class ToneMapper:
             draft = luma(self.draft(conditions, controls, on_progress))
             if plan.hint is not None:
                 draft = _towards(extended(plan.hint), draft, plan.share)
-        line = fit_line(extended(plan.levels.stops), draft, controls.detail, plan.hardness, fit)
+        detail = controls.detail * plan.crispness
+        line = fit_line(extended(plan.levels.stops), draft, detail, plan.hardness, fit)
         return panorama.unwrapped(line) if circle else line
 
 
@@ -101,9 +104,3 @@ def _towards(hint: Tensor, sample: Tensor, share: float) -> Tensor:
     """Sampling may add contrast, but not drive what the hint shows to black or to white."""
     room = P.sample_room * hint.where(sample < hint, 1 - hint) + 1e-6
     return hint + share * room * ((sample - hint) / room).tanh()
-
-
-def _purity(levels: Levels) -> float:
-    low, high = P.greyed_spread_stops
-    spread = float(levels.stops[levels.lit].std(correction=0).clamp(low, high))
-    return 1 - P.grey_per_stop * (spread - low)

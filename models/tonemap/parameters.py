@@ -40,7 +40,6 @@ class Parameters:
     # A lens spreads even the sun over its neighbours; a firefly or a broken pixel stands alone.
     stray_ratio: float = 2.0**12
     panorama_margin: int = 36
-    # The harder a scene is compressed, the more garish its unchanged colours would look.
     grey_per_stop: float = 0.08
     greyed_spread_stops: tuple[float, float] = (1.5, 3.5)
 
@@ -55,14 +54,24 @@ class Parameters:
     knot_spacing: float = 1.5
     segments: int = 14
     middle_grey: float = 0.455
+    # The logit from which a scene counts as dark, and how sharply. Real nights are less plain to
+    # the reader than unfinished photos of nights.
+    dark_threshold: float = -0.25
+    decisiveness: float = 2.0
+    # Added to the logit that light is raw, when the key is chosen.
+    raw_key_bias: float = 1.2
+    # Finishing raw light's texture lowers the picture's mean by about this share.
+    key_allowance: float = 0.04
 
-    working_pixels: int = 192 * 256
+    working_pixels: int = 160 * 224
     longest_side: int = 768
     steps: int = 2
     # A smaller share of the sample could not be seen, so none is drawn.
     least_share: float = 0.02
     # The most that a sample moves a tone, as a share of its way to black or to white.
-    sample_room: float = 0.5
+    sample_room: float = 0.7
+    # The finest texture is below the working size. This much is added to its contrast in raw light.
+    crispness: float = 0.3
     # Above a sensor's noise at the working size. It also lets faint structure stay faint.
     mscn_eps_stops: float = 0.15
     hint_blur: float = 3.0
@@ -73,14 +82,15 @@ class Parameters:
     noise_lag: int = 4
     # It is smoothed from where it would show by the first of these levels, wholly by the second.
     noise_levels: tuple[float, float] = (2.0, 4.0)
-    # Pixels this many times as bright as the noise keep half of their own colour.
-    noise_margin: float = 16.0
-    noise_blur: float = 2.0
-    # Resampling rings around what is this many times as bright as its surroundings.
-    lamp_ratio: float = 8.0
+    # A difference of colour this many times the noise is half kept.
+    noise_margin: float = 3.5
+    noise_blur: float = 1.5
+    # Resampling rings around what is this far above its surroundings and the scene's mean.
+    lamp_stops: float = 2.0
+    lamp_blur: float = 3.0
 
     fit: Fit = Fit()
-    compact_fit: Fit = Fit(black=2e-4)
+    compact_fit: Fit = Fit(black=2e-4, base_blurs=(1.2, 5.0), line_doubt=0.1)
 
 
 PARAMETERS = Parameters()

@@ -29,20 +29,20 @@ class Specks:
     @classmethod
     def of(cls, scene: Tensor, plan: Plan) -> "Specks | None":
         levels = plan.levels
+        stops, lit = gaussian_blur(torch.cat([levels.stops, levels.lit], 1), P.lamp_blur).chunk(
+            2, 1
+        )
         brightest = greatest_around(greatest_around(levels.stops))
-        around = gaussian_blur(torch.cat([levels.stops, levels.lit.float()], 1), 3)
-        near = (torch.exp2(brightest - around[:, :1]) > P.lamp_ratio) & (around[:, 1:] > 0.8)
-        near &= (brightest > 3) & (around[:, :1] > -2)
+        near = (brightest - stops.clamp_min(0) > P.lamp_stops) & (lit > 0.8)
         if not near.any():
             return None
-        colours = gaussian_blur(
-            scene.clamp(1e-37, 1e37)
-            .log2()
-            .where(levels.lit, around[:, :1] + math.log2(levels.white)),
-            1,
-        ).exp2()
-        fill = (colours * near)[0].permute(1, 2, 0)
-        return cls(fill, near[0, 0].any(1).tolist(), levels.floor * levels.white / 4)
+        # A trough lies on the dark side of an edge.
+        darkest = (-greatest_around(-levels.stops)).maximum(stops - P.lamp_stops)
+        glow = gaussian_blur(darkest, 0.7).exp2() * levels.white
+        light = gaussian_blur(scene.clamp_min(0), 1)
+        fill = light * (near * glow / luminance(light, dim=1).clamp_min(1e-37))
+        dead = levels.floor * levels.white / 4
+        return cls(fill[0].permute(1, 2, 0), near[0, 0].any(1).tolist(), dead)
 
     def mend_(self, strip: Tensor, rows: slice, size: Size) -> None:
         (height, width), wanted = self.fill.shape[:2], range(size[1])[rows]
@@ -56,7 +56,7 @@ class Specks:
 
 @dataclass(frozen=True)
 class ColourNoise:
-    """Pixels whose light is near the noise take the colour of the shadows around them.
+    """A pixel whose colour is within the noise of the shadows' around it takes theirs.
 
     `colours` is (3, h, w) at a luminance of 1, and `level` is in units of the plan's white.
     """
@@ -68,34 +68,41 @@ class ColourNoise:
     @classmethod
     def of(cls, rows: Tensor, scene: Tensor, plan: Plan) -> "ColourNoise | None":
         """None if the noise in `rows`, which is (n, width, 3), would not show."""
-        scale = scene.new_tensor(plan.gains) / plan.levels.white
-        every = max(1, rows.shape[1] // _PAIRS_PER_ROW)
-        a, b = (
-            rows[:, x][:, ::every].flatten(0, 1) * scale
-            for x in (slice(P.noise_lag, None), slice(-P.noise_lag))
-        )
-        y_a, y_b = luminance(a.abs()), luminance(b.abs())
-        y = (y_a + y_b)[:, 0] / 2
-        counted = (y_a.minimum(y_b)[:, 0] > 0) & y.isfinite()
-        if plan.hint is None or counted.sum() < 64:
+        levels = plan.levels
+        scale = scene.new_tensor(plan.gains) / levels.white
+        if plan.hint is None or not (measured := _noise_and_shadows(rows, scale)):
             return None
-        dark = counted & (y <= y[counted].quantile(0.25))
-        # What a change of luminance does not explain.
-        noise = ((a * y_b - b * y_a).abs().amax(1) / y)[dark].median()
-        shadows = y[dark].median()
-        nearness = torch.exp(-((plan.levels.stops - (shadows + plan.levels.floor).log2()) ** 2))
-        code = 255 * (nearness * plan.hint).sum() / (nearness.sum() + 1e-6)
+        noise, shadows = measured
+        nearness = torch.exp(-((levels.stops - math.log2(shadows + levels.floor)) ** 2))
+        code = 255 * float((nearness * plan.hint).sum() / (nearness.sum() + 1e-6))
         least, most = P.noise_levels
-        strength = float(((code * noise / shadows / 2.2 - least) / (most - least)).clamp(0, 1))
+        strength = (code * noise / shadows / 2.2 - least) / (most - least)
         if not strength > 0:
             return None
-        level = P.noise_margin * float(noise)
-        light = (scene * scale[:, None, None]).clamp(-1e12, 1e12)
-        weights = 1 / (1 + (luminance(light, dim=1) / level).square()) ** 2
-        # Where there is nothing but noise, there is no colour either.
-        colours = gaussian_blur(weights * (light + noise / 2), P.noise_blur).clamp_min(1e-20)[0]
-        return cls(colours / luminance(colours, dim=0), level, strength)
+        light = (scene * scale[:, None, None]).clamp(-1e6, 1e6)
+        # Bright neighbours must not colour the shadows, and nothing but noise has no colour.
+        weights = 1 / (1 + (luminance(light, dim=1) / (8 * noise)).square())
+        colours = gaussian_blur(weights * (light + noise / 4), P.noise_blur).clamp_min(1e-20)[0]
+        return cls(colours / luminance(colours, dim=0), P.noise_margin * noise, min(1, strength))
 
     def smooth_(self, planes: Tensor, y: Tensor, colours: Tensor) -> None:
-        share = (y / self.level).square_().add_(1).reciprocal_().mul_(self.strength)
-        planes.lerp_(colours.mul_(y), share)
+        change = planes.addcmul(colours, y, value=-1).div_(self.level).clamp_(-1e3, 1e3)
+        size = change[0].square().addcmul_(change[1], change[1]).addcmul_(change[2], change[2])
+        planes.addcdiv_(change, size.square_().add_(1), value=-self.strength * self.level)
+
+
+def _noise_and_shadows(rows: Tensor, scale: Tensor) -> tuple[float, float] | None:
+    """In the darkest quarter: the change of colour between near pixels, and the luminance."""
+    every = max(1, rows.shape[1] // _PAIRS_PER_ROW)
+    a, b = (
+        rows[:, columns][:, ::every].flatten(0, 1) * scale
+        for columns in (slice(P.noise_lag, None), slice(-P.noise_lag))
+    )
+    y_a, y_b = luminance(a.abs()), luminance(b.abs())
+    y = (y_a + y_b)[:, 0] / 2
+    counted = (y_a.minimum(y_b)[:, 0] > 0) & y.isfinite()
+    if counted.sum() < 64:
+        return None
+    dark = counted & (y <= y[counted].quantile(0.25))
+    unexplained = (a * y_b - b * y_a).abs().amax(1) / y
+    return float(unexplained[dark].median()), float(y[dark].median())

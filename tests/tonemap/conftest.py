@@ -1,8 +1,5 @@
-import io
-
-import numpy as np
+import imageio.v3 as iio
 import pytest
-from PIL import Image
 
 from pipeline.inputs import InputFile
 from pipeline.kinds import TonemapOptions
@@ -17,6 +14,6 @@ def tonemap(pipeline):
         data = scene if isinstance(scene, bytes) else exr(scene)
         inputs = [InputFile(data)] + ([] if nir is None else [InputFile(exr(nir), "nir")])
         outcome = pipeline.run(inputs, TonemapOptions(format="png", **options))
-        return np.asarray(Image.open(io.BytesIO(outcome.data)), int)
+        return iio.imread(outcome.data).astype(int)
 
     return run

@@ -1,10 +1,15 @@
 """Seeded scenes of linear light."""
 
 import io
+from pathlib import Path
 
 import cv2
 import numpy as np
 import OpenEXR
+
+from imaging.reading import read
+
+SAMPLES = Path("app/page/static/samples")
 
 
 def exr(scene):
@@ -12,6 +17,15 @@ def exr(scene):
     pixels = np.ascontiguousarray(scene, np.float32)
     OpenEXR.File({"compression": OpenEXR.NO_COMPRESSION}, {"RGB": pixels}).write(file)
     return file.getvalue()
+
+
+def luma(picture):
+    return picture @ [0.2126, 0.7152, 0.0722]
+
+
+def view(path, column):
+    """The band round a panorama's horizon, from that column on."""
+    return np.roll(read(path.read_bytes()).light.array(), -column, 1)[106:394, :432]
 
 
 def texture(height, width, seed=0):

@@ -3,15 +3,15 @@ import pytest
 import torch
 from PIL import Image
 
-from models.tonemap.compact.backbone import CompactBackbone
+from models.tonemap.compact.backbone import BUNDLED, CompactBackbone
 from models.weights import read_weights
 from tests.tonemap.scenes import texture
 from training.tonemap import compact
 from training.tonemap.__main__ import main
 
 
-def train(photos, out):
-    main(["--photos", str(photos), "--out", str(out), "--steps", "8", "--batch", "2"])
+def train(photos, out, *more):
+    main(["--photos", str(photos), "--out", str(out), "--steps", "8", "--batch", "2", *more])
     return out
 
 
@@ -44,6 +44,14 @@ def test_the_generation_branch_stays_frozen_while_the_control_branch_learns(run)
     before, after = (weights(run, stage).tensors for stage in ("generation", "control"))
     changed = {name.split(".")[0] for name in before if not before[name].equal(after[name])}
     assert changed == {"control"}
+
+
+def test_the_finisher_can_be_trained_alone(photos, tmp_path):
+    trained = weights(train(photos, tmp_path, "--only=finisher"), "finisher").tensors
+    bundled = read_weights(BUNDLED).tensors
+    changed = {name.split(".")[0] for name in trained if not trained[name].equal(bundled[name])}
+    assert changed == {"finisher"}
+    assert all(tensor.isfinite().all() for tensor in trained.values())
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(photos, run, tmp_path, monkeypatch):

@@ -61,7 +61,7 @@ def _page(photo: Tensor, rng: np.random.Generator) -> Album:
     )
     scenes = unfinished(srgb_decode(seen[:, :3]), seen[:, 3:]).scenes
     scenes = without_cast(scenes, -random_casts(torch.full((CROPS,), 0.3)))
-    features = scene_reader(torch.device("cpu"))(Survey.of(scenes).view(scenes))
+    features = scene_reader(torch.device("cpu"))(Survey.of(scenes).view())
     codes = (255 * kept[:, :3]).round().byte()
     return Album(codes, kept[:, 3:].half(), gist(features), features.parts.half())
 

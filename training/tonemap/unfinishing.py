@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from models.colour import luminance, srgb_decode, srgb_encode
+from models.tonemap.compact.look import without_cast
 from models.tonemap.compact.survey import regions_of
 
 # The shares of a sensor's light, of a phone's HDR, and of ordinary photos: of a photo that has no
@@ -27,11 +28,13 @@ def unfinished(photos: Tensor, gains: Tensor) -> Unfinished:
     is_raw, is_photo = kind == 0, kind == 2
     regions = regions_of(torch.log2(y + 0.004), edge_stops=0.5)
     raw = _raw(photos, y, regions)
-    mapped = (y + 1 / 64) * torch.exp2(gains.where(gains.isfinite(), _gain_map(y))) - 1 / 64
+    gains = gains * (1 + _sometimes(0.5, y) * _between(-0.7, 0.7, y))
+    mapped = y * torch.exp2(gains.where(gains.isfinite(), _gain_map(y)))
     light = torch.where(is_raw, raw, mapped.where(~is_photo, _snapshot(y, raw, regions)))
     # A photo's blacks have no colour to speak of.
     grey = (0.002 * is_raw).clamp_min(1e-6)
     scenes = (photos + grey) * (light.clamp_min(0) / (y + grey))
+    scenes = _recoloured(scenes, light).where(is_raw, scenes)
     stored = srgb_decode((255 * srgb_encode(scenes.clamp_max(1))).round() / 255)
     return Unfinished(
         stored.where(is_photo, scenes), *(x.flatten(1).float() for x in (is_raw, is_photo))
@@ -47,6 +50,18 @@ def random_casts(chances: Tensor) -> Tensor:
     return (casts * (torch.rand_like(like) < like)).flatten(1)
 
 
+def tinted(scenes: Tensor, chances: Tensor) -> tuple[Tensor, Tensor]:
+    """The scenes under lamps, and the casts that should come off them."""
+    casts = random_casts(chances)
+    # Firelight has no blue to bring back. Taking off all its red would leave it green.
+    fire = _sometimes(0.25, scenes).flatten(1) & (casts[:, :1] > 0.7)
+    lamps = casts + fire * torch.tensor([0.3, -2.0]) * _between(0.6, 1.5, scenes).flatten(1)
+    # Windows, and what the camera clipped, keep their own colour.
+    y = luminance(scenes, dim=1)
+    daylit = _sometimes(0.5, y) * (y > _some_quantile(y, 0.75))
+    return scenes.where(daylit, without_cast(scenes, -lamps)), torch.where(fire, casts / 3, casts)
+
+
 def _raw(photos: Tensor, y: Tensor, regions: Tensor) -> Tensor:
     """Undo a camera's curve and a finisher's dodging, to ranges as wide as real scenes have."""
     flare = y.mean((2, 3), keepdim=True) * 2 ** _between(-7, -2.5, y) + 2 ** _between(-11, -7.5, y)
@@ -57,15 +72,20 @@ def _raw(photos: Tensor, y: Tensor, regions: Tensor) -> Tensor:
         depth * _between(0, 1, y) ** 2 * regions.clamp_min(regions.mean((2, 3), keepdim=True) - 2)
     )
     # A window, a sky or a floodlit wall, far above the rest.
-    ranked = regions.flatten(1)[:, ::13].sort().values
-    rank = (_between(0.55, 0.99, y).flatten(1) * ranked.shape[1]).long()
-    above = (regions - ranked.gather(1, rank)[..., None, None]) / _between(0.08, 0.4, y)
+    above = (regions - _some_quantile(regions, 0.55)) / _between(0.08, 0.4, y)
     stops += _sometimes(0.6, y) * depth * _between(0, 5.5, y) * above.sigmoid()
     lamps = ((photos.amax(1, keepdim=True) - 0.8) / 0.2).clamp(0, 1) ** 2 * y
     small = (0.03 / lamps.mean((2, 3), keepdim=True)).clamp_max(1)
     stops += lamps * small * _between(0, 7, y) * (1 + 0.3 * _waves(y, 12)).clamp_min(0)
     stops += _between(0, 0.6, y) * _waves(y, 3)
     return torch.exp2(stops + _between(0, 0.04, y) * torch.randn_like(y))
+
+
+def _recoloured(scenes: Tensor, y: Tensor) -> Tensor:
+    """A sensor's colours are weaker than a photo's, and its whites are the colour of the light."""
+    tint = _between(0, 0.35, y) * torch.randn(len(y), 3, 1, 1)
+    colours = (scenes / y) ** _between(0.6, 1.1, y) * tint.exp2()
+    return colours * (y / luminance(colours, dim=1))
 
 
 def _gain_map(y: Tensor) -> Tensor:
@@ -83,7 +103,7 @@ def _snapshot(y: Tensor, raw: Tensor, regions: Tensor) -> Tensor:
     highlights = 1 + _sometimes(0.35, y) * _between(0, 5, y) * y**6
     shade = torch.sigmoid(2 * (regions.mean((2, 3), keepdim=True) + _between(0, 1, y) - regions))
     backlit = y * torch.exp2(-_between(0.7, 2.5, y) * shade)
-    return torch.where(chance < 0.45, y, (y * dimming * highlights).where(chance < 0.8, backlit))
+    return torch.where(chance < 0.5, y, (y * dimming * highlights).where(chance < 0.86, backlit))
 
 
 def _between(low: float, high: float, like: Tensor) -> Tensor:
@@ -92,6 +112,12 @@ def _between(low: float, high: float, like: Tensor) -> Tensor:
 
 def _sometimes(chance: float, like: Tensor) -> Tensor:
     return _between(0, 1, like) < chance
+
+
+def _some_quantile(image: Tensor, lowest: float) -> Tensor:
+    ranked = image.flatten(1)[:, ::13].sort().values
+    rank = (_between(lowest, 0.99, image).flatten(1) * ranked.shape[1]).long()
+    return ranked.gather(1, rank)[..., None, None]
 
 
 def _waves(like: Tensor, cells: int) -> Tensor:

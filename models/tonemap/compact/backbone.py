@@ -70,14 +70,16 @@ class CompactBackbone:
 
 def plan_of(hint: Hint) -> Plan:
     survey, look, codes = hint
-    structure = space.structure_of(survey.stops)
+    structure, unfinished = space.structure_of(survey.stops), look.unfinished.item()
     return Plan(
         Levels(survey.stops, survey.lit, 2 ** look.anchor.item(), 2 ** look.floor.item()),
         Conditions(structure, structure, space.luma_hint_of(codes)),
         hint=codes,
-        share=look.unfinished.item(),
+        share=unfinished,
+        crispness=1 + P.crispness * unfinished,
         hardness=2 ** look.hardness.item(),
         gains=tuple(channel_gains(look.cast)[0].tolist()),
+        purity=look.purity.item(),
         look=look.values(),
     )
 

@@ -1,10 +1,23 @@
 """The compact network's layers. Importing a library's would add two seconds to every start."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
 TIME_WIDTH = 64
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    """Its outputs start near zero."""
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths):
+        layers += [nn.Linear(before, after), nn.SiLU()]
+    with torch.no_grad():
+        for parameter in layers[-2].parameters():
+            parameter.mul_(0.1)
+    return nn.Sequential(*layers[:-1])
 
 
 class TimeEmbedding(nn.Module):

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from models.scene_reader import SceneReader
 from models.tonemap.backbone import Controls
-from models.tonemap.compact.finisher import Finisher, gist, metered
+from models.tonemap.compact.curves import metered
+from models.tonemap.compact.finisher import Finisher, gist
 from models.tonemap.compact.look import Look, without_cast
 from models.tonemap.compact.survey import Survey
 from models.tonemap.parameters import PARAMETERS as P
@@ -25,28 +26,32 @@ class Hint(NamedTuple):
         cls, scene: Tensor, controls: Controls, reader: SceneReader, finisher: Finisher
     ) -> "Hint":
         survey = Survey.of(scene)
-        features = reader(survey.view(scene))
+        features = reader(survey.view())
         if controls.look:
             look = Look.of(controls.look, scene.device)
             survey = Survey.of(without_cast(scene, look.cast), (look.anchor, look.floor))
-            tones = look.tones(survey) + finisher.dodge(look, survey, features.parts)
+            tones = look.tones(survey) + finisher.dodging(look, survey, features.parts)
             return cls(survey, look, look.codes(tones))
 
-        subject = _within_borders(scene, survey.lit)
-        seen = features if subject is scene else reader(Survey.of(subject).view(subject))
+        subject, measured, seen = _within_borders(scene, survey.lit), survey, features
+        if subject is not scene:
+            measured = Survey.of(subject)
+            seen = reader(measured.view())
         expected = finisher.probe(gist(seen))
         cast = scene.new_zeros(1, 2)
         if controls.white_balance:
-            cast = finisher.cast(scene, survey, expected)
+            cast = finisher.balance(subject, measured, expected)
             survey = Survey.of(without_cast(scene, cast))
         is_photo = scene.new_full((1, 1), controls.is_photo)
-        reading = finisher.read(survey, expected, is_photo)
+        reading = finisher.meter(measured, expected, is_photo)
+        key = reading.key
         if controls.even:
-            key = torch.full_like(is_photo, P.middle_grey)
-            reading = reading._replace(key=key, unfinished=reading.unfinished + 9 * (1 - is_photo))
-        look = finisher.look(survey, reading, is_photo)._replace(cast=cast)
-        tones = look.tones(survey) + finisher.dodge(look, survey, features.parts)
-        shift = metered(look, tones, survey, reading.key)
+            key = torch.full_like(key, P.middle_grey)
+            reading = reading._replace(unfinished=reading.unfinished + 9 * (1 - is_photo))
+        key = key * (1 + P.key_allowance * reading.unfinished.sigmoid())
+        look = finisher.curves(survey, reading, key, is_photo)._replace(cast=cast)
+        tones = look.tones(survey) + finisher.dodging(look, survey, features.parts)
+        shift = metered(look, tones, survey, key)
         return cls(survey, look._replace(offset=look.offset + shift), look.codes(tones + shift))
 
 
@@ -54,5 +59,7 @@ def _within_borders(scene: Tensor, lit: Tensor) -> Tensor:
     for axis, other in ((2, 3), (3, 2)):
         first, last = lit.any(other).flatten().nonzero()[[0, -1], 0].tolist()
         if last - first < 0.95 * scene.shape[axis]:
-            scene = scene.narrow(axis, first, last - first + 1)
+            # The outermost pixels are partly border.
+            rim = int(last - first > 8)
+            scene = scene.narrow(axis, first + rim, last - first + 1 - 2 * rim)
     return scene

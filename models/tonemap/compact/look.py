@@ -14,7 +14,7 @@ from models.tonemap.shoulder import shown
 
 # The width of each field, and the range outside which it could not be rendered.
 _FIELDS = (
-    (1, -125, 125), (1, -40, 0), (1, -40, 40), (1, -1, 5), (1, 0, 1), (2, -3, 3),
+    (1, -125, 125), (1, -40, 0), (1, -40, 40), (1, -1, 5), (1, 0, 1), (1, 0, 1), (2, -3, 3),
     (P.segments, 0, 4), (P.segments, 0, 4),
 )  # fmt: skip
 
@@ -31,6 +31,8 @@ class Look(NamedTuple):
     """log2 of the shoulder's."""
     unfinished: Tensor
     """1 for light as a sensor takes it, and 0 where a finished picture's contrast is there."""
+    purity: Tensor
+    """The share of the colours that is kept."""
     cast: Tensor
     """The stops of red and of blue, against green, that are taken off."""
     region_slopes: Tensor

@@ -16,12 +16,13 @@ _CELLS_ACROSS = 32
 
 @dataclass(frozen=True)
 class Survey:
-    """Images are (B, 1, h, w), and numbers (B, 1).
+    """Images are (B, C, h, w), and numbers (B, 1).
 
     `stops` is log2(Y / 2^anchor + 2^floor), and `ranked` its even quantiles where it is `lit`:
     black borders and empty backgrounds must not set the exposure.
     """
 
+    scenes: Tensor
     anchor: Tensor
     floor: Tensor
     stops: Tensor
@@ -41,15 +42,39 @@ class Survey:
         anchor, floor = scale or (mean, low - mean)
         stops = torch.logaddexp2(y - anchor[..., None, None], floor[..., None, None])
         ranked = torch.logaddexp2(ranked - anchor, floor)
-        return cls(anchor, floor, stops, regions_of(stops), lit, ranked)
+        return cls(scenes, anchor, floor, stops, regions_of(stops), lit, ranked)
 
     def mean(self, image: Tensor) -> Tensor:
         return (image * self.lit).sum((2, 3)) / self.lit.sum((2, 3))
 
-    def view(self, scenes: Tensor) -> Tensor:
+    def ranked_channels(self) -> tuple[Tensor, Tensor]:
+        """`ranked`, of each pixel's greatest and least channel. A photo clips in the greatest."""
+        greatest, least = (
+            torch.logaddexp2(
+                _quantiles(x, self.lit).clamp(1e-37, 1e37).log2() - self.anchor, self.floor
+            )
+            for x in (self.scenes.amax(1, keepdim=True), self.scenes.amin(1, keepdim=True))
+        )
+        return greatest, least
+
+    def plain_key(self, white: Tensor) -> Tensor:
+        """The mean code value of plain exposures that clip at `white`, which is (B, n)."""
+        ranked = self.ranked.view(-1, 1, RANKS // 4, 4).mean(3)
+        return srgb_encode(torch.exp2((ranked - white[..., None]).clamp_max(0))).mean(2)
+
+    def plain_white(self, key: Tensor) -> Tensor:
+        """The inverse: the exposures that are too bright, counted softly."""
+        step = 0.5
+        keys = self.plain_key(torch.arange(-2, 14, step, device=key.device)[None])
+        passed = (keys[:, :-1] - key) / (-keys.diff()).clamp_min(1e-6)
+        return step * passed.clamp(0, 1).sum(1, keepdim=True) - 2
+
+    def view(self) -> Tensor:
         """Code values for the scene reader, through one fixed curve. What is not lit is grey."""
         middle = self.anchor + self.ranked[:, RANKS * 9 // 10, None] / 2
-        light = (scenes * torch.exp2(-middle)[..., None, None]).clamp(0, 1e6).where(self.lit, 1)
+        light = (
+            (self.scenes * torch.exp2(-middle)[..., None, None]).clamp(0, 1e6).where(self.lit, 1)
+        )
         light = P.reader_exposure * light
         light = light / (1 + light.amax(1, keepdim=True))
         side = (P.reader_side, P.reader_side)
