@@ -29,8 +29,11 @@ class Field:
         self.width, self.height = size
         self.spline = spline
         # A picture of few rows may be very wide, and each row that is kept costs its width.
-        kept = (min(maps.shape[1], self.height), maps.shape[2])
-        self.maps = F.interpolate(maps[None], kept, mode="area" if spline else "bilinear")[0]
+        self.maps = maps
+        if self.height < (cells := maps.shape[1]):
+            edges = torch.linspace(0, cells, self.height + 1, device=maps.device)[:, None]
+            shares = (edges - torch.arange(cells, device=maps.device)).clamp(0, 1).diff(dim=0)
+            self.maps = (shares * (self.height / cells)) @ maps
 
     def pixels(self, rows: slice) -> Tensor:
         """(rows, width, C)."""

@@ -52,7 +52,9 @@ class Constants(nn.Module):
         slopes = self.slopes.exp()[:, None].expand(-1, len(scenes), -1)
         none = torch.zeros_like(anchor)
         cast = none.expand(-1, 2)
-        look = Look(survey.anchor, survey.floor, offset, hardness, none, none + 1, cast, *slopes)
+        look = Look(
+            survey.anchor, survey.floor, offset, hardness, none, none, none + 1, cast, *slopes
+        )
         tones = look.tones(survey)
         shift = metering * metered(look, tones, survey, key.sigmoid())
         codes = look.codes(tones + shift[..., None, None])

@@ -45,7 +45,7 @@ def rolled_off(stops: Tensor, limit: Tensor | float) -> Tensor:
     """Unchanged up to a knee, and from there nearing `limit`."""
     rest = (1 - P.knee) * limit + 1e-9
     beyond = (stops - P.knee * limit).clamp(min=0)
-    return stops - beyond + rest * (beyond / rest).tanh()
+    return torch.tanh(beyond / rest).mul(rest).add(stops - beyond)
 
 
 def strongest(maps: Tensor) -> Tensor:

@@ -54,12 +54,12 @@ class Parameters:
     knot_spacing: float = 1.5
     segments: int = 14
     middle_grey: float = 0.455
-    # The logit from which a scene counts as dark, and how sharply. Real nights are less plain to
-    # the reader than unfinished photos of nights.
-    dark_threshold: float = -0.25
+    # The logit from which a scene counts as dark, and how sharply.
+    dark_threshold: float = 0.0
     decisiveness: float = 2.0
-    # Added to the logit that light is raw, when the key is chosen.
-    raw_key_bias: float = 1.2
+    # Added to the logit that light is raw, when the key is chosen: a key meant for a phone's HDR
+    # leaves a real scene dark.
+    raw_key_bias: float = 2.0
     # Finishing raw light's texture lowers the picture's mean by about this share.
     key_allowance: float = 0.04
 
@@ -72,6 +72,9 @@ class Parameters:
     sample_room: float = 0.7
     # The finest texture is below the working size. This much is added to its contrast in raw light.
     crispness: float = 0.3
+    # Between these local contrasts of the hint, the sample's share falls from all to the least.
+    contrast_range: tuple[float, float] = (0.032, 0.055)
+    least_want: float = 0.35
     # Above a sensor's noise at the working size. It also lets faint structure stay faint.
     mscn_eps_stops: float = 0.15
     hint_blur: float = 3.0

@@ -20,7 +20,7 @@ from pipeline.looks import LookFormat
 
 TonemapFormat = Literal["jpeg", "png", "png16", "tiff", "webp", "avif", "ultrahdr"]
 
-LOOK = LookFormat("tonemap", 1, 36, starts_with_level=True)
+LOOK = LookFormat("tonemap", 1, 37, starts_with_level=True)
 NIR = FileField("nir", "A near-infrared image of the same view, aligned with it, to fuse with it.")
 
 

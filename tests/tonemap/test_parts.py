@@ -29,6 +29,7 @@ def test_tiles_merge_back_into_the_image(height, width, stride):
 
 @given(sides, sides, sides, sides, st.data())
 def test_enlarged_rows_are_those_of_the_whole_enlargement(h, w, height, width, data):
+    h, height = sorted([h, height])
     start = data.draw(st.integers(0, height - 1))
     rows = slice(start, data.draw(st.integers(start + 1, height)))
     whole = interpolate(noise(1, 2, h, w), (height, width), mode="bilinear")[0]

@@ -101,6 +101,13 @@ def test_lifted_shadows_show_no_colour_noise_and_keep_their_colours(tonemap):
     assert cast(picture[205:255, 65:135])[0] > 40
 
 
+def test_a_black_background_does_not_become_noise(tonemap):
+    scene = np.pad((iio.imread(SAMPLES / "coffee.jpg") / 255) ** 2.2, [(200,), (300,), (0,)])
+    picture = tonemap(scene + np.abs(np.random.default_rng(0).normal(0, 3e-4, scene.shape)))
+    assert picture[:150].mean() < 30
+    assert np.ptp(picture[:150], axis=2).mean() < 3
+
+
 @pytest.mark.parametrize("lowest", [-np.inf, 0], ids=["negative", "clipped"])
 def test_ringing_leaves_no_black_specks_around_the_sun(tonemap, lowest):
     sky = np.dstack([2 ** (0.2 * texture(150, 200))] * 3)

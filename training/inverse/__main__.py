@@ -16,12 +16,12 @@ from training.inverse.lift import LiftRecipe, survey_kinds, survey_phones
 from training.inverse.recipe import LossWeights, StackRecipe
 from training.inverse.response import ResponseRecipe, survey
 from training.inverse.scenes import Scenes
-from training.loop import Run, train
+from training.loop import Recipe, Run, train
 
 STAGES = ["reader", "stack", "lift"]
 READER_SHARE = 0.2
 # The lift is a few thousand weights, and takes seconds.
-LIFT_STEPS = 400
+LIFT_STEPS = 500
 BLOCKS = [field.name for field in fields(Architecture) if field.type is bool]
 LOSSES = [field.name for field in fields(LossWeights)]
 
@@ -39,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--shots", type=int, default=200_000, help="taken first, for the reader")
     parser.add_argument("--reader", type=Path, help="weights whose trained reader to keep")
     parser.add_argument("--start", type=Path, help="whole weights to go on from")
+    parser.add_argument("--rate", type=float, default=1, help="a factor on the learning rate")
     parser.add_argument("--without", nargs="*", choices=BLOCKS, default=[], help="ablate blocks")
     for name in LOSSES:
         default = getattr(LossWeights, name)
@@ -50,6 +51,11 @@ def _parser() -> argparse.ArgumentParser:
 def _share(run: Run, share: float, folder: Path) -> Run:
     steps = run.steps and max(1, round(run.steps * share))
     return replace(run, folder=folder, minutes=run.minutes * share, steps=steps)
+
+
+def _paced(recipe: Recipe, rate: float) -> Recipe:
+    recipe.learning_rate *= rate
+    return recipe
 
 
 def main(command_line: list[str] | None = None) -> None:
@@ -65,22 +71,23 @@ def main(command_line: list[str] | None = None) -> None:
     if arguments.start:
         network.load_state_dict(network.state_dict() | load_stack(arguments.start)[0].state_dict())
     if arguments.reader:
-        network.reader = load_stack(arguments.reader)[0].reader.requires_grad_(True)
+        network.reader = load_stack(arguments.reader)[0].reader
     stages = arguments.stages or STAGES[bool(arguments.start or arguments.reader) :]
 
     if "reader" in stages:
         first = _share(run, READER_SHARE if "stack" in stages else 1, run.folder / "reader")
         shots = survey(scenes, arguments.shots, run.seed, first.folder)
-        train(ResponseRecipe(network.reader, shots), first)
+        train(_paced(ResponseRecipe(network.reader, shots), arguments.rate), first)
         run = _share(run, 1 - READER_SHARE, run.folder)
     if "stack" in stages:
         perceptual = PerceptualLoss.pretrained() if weights.perceptual else None
         torch.manual_seed(run.seed)
-        train(StackRecipe(network, scenes, weights, perceptual, arguments.batch), run)
+        recipe = StackRecipe(network, scenes, weights, perceptual, arguments.batch)
+        train(_paced(recipe, arguments.rate), run)
     if "lift" in stages:
         rng = np.random.default_rng(run.seed)
         torch.manual_seed(run.seed)
-        phones = survey_phones(phone_photos(arguments.phones), network.cpu(), rng)
+        phones = survey_phones(phone_photos(arguments.phones), network.cpu())
         kinds = survey_kinds(scenes, arguments.shots // 40 + 2, rng)
         last = replace(run, folder=run.folder / "lift", steps=LIFT_STEPS)
         train(LiftRecipe(network, phones, kinds), last)

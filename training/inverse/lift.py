@@ -25,10 +25,9 @@ from training.inverse.scenes import Scenes
 from training.loop import Batch, Recipe
 
 # Pixels across that the loss is taken on.
-SIDE = 32
-VIEWS = 4
+SIDE = 48
 # The price of missing all lift, in stops of map error: where the two scores are traded.
-MISSED_LIFT = 0.09
+MISSED_LIFT = 0.075
 STILL_SHADOWS = 0.06
 RIDGE = 0.005
 
@@ -38,35 +37,28 @@ def _described(photo: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def survey_phones(
-    photos: Sequence[PhonePhoto], network: StackNetwork, rng: np.random.Generator
-) -> Batch:
-    """Each photo whole and in random crops, with its clipped lights as the stack restores them."""
+def survey_phones(photos: Sequence[PhonePhoto], network: StackNetwork) -> Batch:
+    """Each photo, with its clipped lights as the stack restores them.
+
+    There are no crops, since a phone decides on the whole picture.
+    """
     mapper, counts = InverseToneMapper(network.eval(), ""), Counter(x.source for x in photos)
     rows = []
     for photo in tqdm(photos, "phone photos"):
-        both = torch.cat([photo.light(), photo.gain()[..., None]], 2).permute(2, 0, 1)[None]
-        for view in range(VIEWS):
-            light, gain = squared(_cropped(both, rng) if view else both).split(3, 1)
-            expansion = mapper(light[0].permute(1, 2, 0))
-            unlifted = expansion.look._replace(
-                lift=torch.zeros(P.lift_steps), photographic=torch.ones(1)
-            )
-            few, gain = (F.interpolate(x, SIDE, mode="nearest-exact")[0] for x in (light, gain))
-            render = replace(expansion, look=unlifted).display((SIDE, SIDE), 3)
-            restored = render(few.permute(1, 2, 0).contiguous(), slice(None)).permute(2, 0, 1)
-            # One photographer's many photos are much alike, and count for less each.
-            weight = torch.tensor(counts[photo.source] ** -0.5)
-            rows.append([_described(light)[0], few, restored, gain[0], weight])
+        light = squared(photo.light().permute(2, 0, 1)[None])
+        few, gain = (
+            F.interpolate(x, SIDE, mode="nearest-exact")[0]
+            for x in (light, squared(photo.gain()[None, None]))
+        )
+        expansion = mapper(light[0].permute(1, 2, 0))
+        look = expansion.look._replace(lift=torch.zeros(P.lift_steps), photographic=torch.ones(1))
+        render = replace(expansion, look=look).display((SIDE, SIDE), 3)
+        restored = render(few.permute(1, 2, 0).contiguous(), slice(None)).permute(2, 0, 1)
+        # One photographer's many photos are much alike, and count for less each.
+        weight = torch.tensor(counts[photo.source] ** -0.5)
+        rows.append([_described(light)[0], few, restored, gain[0], weight])
     names = ("description", "photo", "restored", "gain", "weight")
     return dict(zip(names, map(torch.stack, zip(*rows, strict=True)), strict=True))
-
-
-def _cropped(planes: Tensor, rng: np.random.Generator) -> Tensor:
-    for dim in (2, 3):
-        length = int(planes.shape[dim] * rng.uniform(0.7, 1))
-        planes = planes.narrow(dim, int(rng.integers(planes.shape[dim] - length + 1)), length)
-    return planes.flip(3) if rng.random() < 0.5 else planes
 
 
 @torch.no_grad()

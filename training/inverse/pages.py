@@ -24,7 +24,7 @@ def with_subtitles(shot: Shot, rng: Generator) -> Shot:
     """White text over a photo, and at times black bars. Both are exactly what they seem."""
     ink, edge = np.zeros((2, 2 * _SIDE, 2 * _SIDE), np.uint8)
     scale, left = log_uniform(rng, 0.5, 2.5), int(rng.integers(10, 150))
-    top, weight = rng.choice([rng.integers(40, 400), 440]), int(scale * rng.uniform(1, 3)) + 1
+    top, weight = rng.choice([int(rng.integers(40, 400)), 440]), int(scale * rng.uniform(1, 3)) + 1
     for line in range(rng.integers(1, 4)):
         place, text = (left, int(top + 36 * scale * line)), _words(rng, rng.uniform(8, 22) / scale)
         cv2.putText(ink, text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, [1], weight)

@@ -56,7 +56,7 @@ class LossWeights:
 
 
 class StackRecipe(Recipe):
-    learning_rate = 1.5e-3
+    learning_rate = 3e-3
     weight_decay = 0.02
 
     def __init__(
@@ -155,7 +155,8 @@ class StackRecipe(Recipe):
             "l1": self.weights.l1 * ((2 * missed.abs() + missed.square()) * weight).mean(),
             "log_error": self.weights.log_error * (error / ERROR_FLOOR).log1p().mean(),
             "rim": self.weights.rim * (2 * (tint.abs() * weight).mean() + rings),
-            "even": self.weights.even * sum(_uneven(stops, missed, weight) for _ in range(2)),
+            "even": self.weights.even
+            * torch.stack([_uneven(stops, missed, weight) for _ in range(2)]).sum(),
         }
 
     def _exposure_losses(

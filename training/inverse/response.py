@@ -98,7 +98,7 @@ class ResponseRecipe(Recipe):
 
     def __init__(self, reader: ResponseReader, shots: Batch) -> None:
         super().__init__()
-        self.reader, self.shots = reader, shots
+        self.reader, self.shots = reader.requires_grad_(True), shots
 
     def optimizer(self, trained: list[nn.Parameter]) -> Muon:
         return Muon(trained, self.weight_decay)

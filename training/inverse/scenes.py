@@ -164,9 +164,8 @@ def _walls(rng: Generator) -> Light:
         for deviation, cells in ((0.7, (1, 14)), (log_uniform(rng, 0.05, 0.4), (16, SIDE)))
     )
     stops = cv2.resize(panels, (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
-    return np.exp2(stops + cv2.resize(mottle, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))[
-        ..., None
-    ]
+    stops = stops + cv2.resize(mottle, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(np.exp2(stops)[..., None], dtype=np.float32)
 
 
 def _harsher(scene: Light, rng: Generator) -> Light:

@@ -70,13 +70,13 @@ class CompactBackbone:
 
 def plan_of(hint: Hint) -> Plan:
     survey, look, codes = hint
-    structure, unfinished = space.structure_of(survey.stops), look.unfinished.item()
+    structure, share = space.structure_of(survey.stops), look.sampled.item()
     return Plan(
         Levels(survey.stops, survey.lit, 2 ** look.anchor.item(), 2 ** look.floor.item()),
         Conditions(structure, structure, space.luma_hint_of(codes)),
         hint=codes,
-        share=unfinished,
-        crispness=1 + P.crispness * unfinished,
+        share=share,
+        crispness=1 + P.crispness * share,
         hardness=2 ** look.hardness.item(),
         gains=tuple(channel_gains(look.cast)[0].tolist()),
         purity=look.purity.item(),

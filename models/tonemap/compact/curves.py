@@ -41,9 +41,8 @@ class Curves(nn.Module):
         unfinished, cast = reading.unfinished.sigmoid(), key.new_zeros(len(key), 2)
         hardness = 4 * hardness.sigmoid()
         purity = 1 - unfinished * greying(ranked)
-        return Look(
-            survey.anchor, survey.floor, -white, hardness, unfinished, purity, cast, regions, detail
-        )
+        scale = survey.anchor, survey.floor
+        return Look(*scale, -white, hardness, unfinished, unfinished, purity, cast, regions, detail)
 
 
 def metered(look: Look, tones: Tensor, survey: Survey, key: Tensor) -> Tensor:

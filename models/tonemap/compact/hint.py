@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from models.filters import gaussian_blur
 from models.scene_reader import SceneReader
 from models.tonemap.backbone import Controls
 from models.tonemap.compact.curves import metered
@@ -52,7 +53,16 @@ class Hint(NamedTuple):
         look = finisher.curves(survey, reading, key, is_photo)._replace(cast=cast)
         tones = look.tones(survey) + finisher.dodging(look, survey, features.parts)
         shift = metered(look, tones, survey, key)
-        return cls(survey, look._replace(offset=look.offset + shift), look.codes(tones + shift))
+        codes = look.codes(tones + shift)
+        sampled = look.sampled * _want_of_contrast(codes, survey)
+        return cls(survey, look._replace(offset=look.offset + shift, sampled=sampled), codes)
+
+
+def _want_of_contrast(codes: Tensor, survey: Survey) -> Tensor:
+    """A forest or a rock face has enough, and more would make it gritty."""
+    contrast = survey.mean((codes - gaussian_blur(codes, P.hint_blur)).abs())
+    plain, busy = P.contrast_range
+    return ((busy - contrast) / (busy - plain)).clamp(P.least_want, 1)
 
 
 def _within_borders(scene: Tensor, lit: Tensor) -> Tensor:

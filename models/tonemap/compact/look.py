@@ -13,10 +13,18 @@ from models.tonemap.parameters import PARAMETERS as P
 from models.tonemap.shoulder import shown
 
 # The width of each field, and the range outside which it could not be rendered.
-_FIELDS = (
-    (1, -125, 125), (1, -40, 0), (1, -40, 40), (1, -1, 5), (1, 0, 1), (1, 0, 1), (2, -3, 3),
-    (P.segments, 0, 4), (P.segments, 0, 4),
-)  # fmt: skip
+_FIELDS = {
+    "anchor": (1, -125, 125),
+    "floor": (1, -40, 0),
+    "offset": (1, -40, 40),
+    "hardness": (1, -1, 5),
+    "unfinished": (1, 0, 1),
+    "sampled": (1, 0, 1),
+    "purity": (1, 0, 1),
+    "cast": (2, -3, 3),
+    "region_slopes": (P.segments, 0, 4),
+    "detail_slopes": (P.segments, 0, 4),
+}
 
 
 class Look(NamedTuple):
@@ -31,6 +39,8 @@ class Look(NamedTuple):
     """log2 of the shoulder's."""
     unfinished: Tensor
     """1 for light as a sensor takes it, and 0 where a finished picture's contrast is there."""
+    sampled: Tensor
+    """How far the picture follows the sample, which adds local contrast."""
     purity: Tensor
     """The share of the colours that is kept."""
     cast: Tensor
@@ -40,8 +50,8 @@ class Look(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float], device: torch.device) -> "Look":
-        fields = torch.tensor([values], device=device).split([x[0] for x in _FIELDS], 1)
-        return cls(*(x.clamp(low, high) for x, (_, low, high) in zip(fields, _FIELDS, strict=True)))
+        fields = torch.tensor([values], device=device).split([x[0] for x in _FIELDS.values()], 1)
+        return cls(*(x.clamp(*_FIELDS[name][1:]) for name, x in zip(_FIELDS, fields, strict=True)))
 
     def values(self) -> tuple[float, ...]:
         return tuple(torch.cat(self, 1)[0].tolist())

@@ -23,6 +23,7 @@ def test_every_published_key_is_accounted_for(shared):
     published = published_layout(shared, "layout.json")
     clip = {CLIP + name: list(shape) for name, shape in clip_layout(768).items()}
     assert published.keys() >= DERIVED
+    del published[f"{CLIP}embeddings.position_ids"]  # counts from 0 to 76
     assert layout_of(Shape()) | clip == {k: v for k, v in published.items() if k not in DERIVED}
 
 
