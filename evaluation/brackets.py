@@ -15,8 +15,9 @@ from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import IFDRational
 
 from evaluation.cameras import Codes, Response, srgb
-from evaluation.inverse_scores import CAMERAS, PU21_PEAK, pu21
+from evaluation.inverse_scores import CAMERAS
 from evaluation.panoramas import Light
+from evaluation.pu21 import PU21_PEAK, pu21
 from imaging.colour import brightest_channel, luminance
 
 Case = Literal["tripod", "hand-held", "moving"]

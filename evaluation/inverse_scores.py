@@ -9,12 +9,10 @@ from torch import Tensor
 
 from evaluation.cameras import RAMP, Response, Shot, add_noise, expose, srgb, through_jpeg
 from evaluation.panoramas import Light, load_panoramas, view
+from evaluation.pu21 import PU21_PEAK, WHITE, pu21
 from evaluation.reference import DATA
 from imaging.reading import read
 from models.colour import luminance
-
-WHITE = 203.0  # cd/m2
-PU21_PEAK = 256.0
 
 
 class Camera(NamedTuple):
@@ -61,14 +59,6 @@ def shots(which: str, cameras: dict[str, Camera]) -> Iterator[tuple[str, str, Sh
 class Scores(NamedTuple):
     pu21_psnr: float
     clipped_error: float
-
-
-def pu21(light: Tensor) -> Tensor:
-    """Perceptually uniform units (Mantiuk and Azimi 2021, banding with glare); 1.0 is white."""
-    # Training calls this often, and torch's logarithm and exponential outrun its power.
-    power = (0.9062562627 * (WHITE * light).clamp(0.005, 10_000).log()).exp()
-    ratio = (0.353487901 + 0.3734658629 * power) / (1 + 8.277049286e-05 * power)
-    return (596.3148142 * ((0.09150303166 * ratio.log()).exp() - 0.9099517204)).clamp(min=0)
 
 
 def matched(estimate: Tensor, shot: Shot) -> Tensor:

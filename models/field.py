@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from models.replay import constant
+
 # Straight lines between this many points of a spline cannot be told from the spline.
 _POINTS_ACROSS = 512
 
@@ -53,7 +55,7 @@ class Field:
         maps = self.maps
         if self.spline:
             points = min(self.width, _POINTS_ACROSS)
-            maps = maps @ self._kernel(points, maps.shape[2], range(points)).T
+            maps = maps @ _weights(points, maps.shape[2], range(points), True, maps.device)[0].T
         widened: Tensor = F.interpolate(maps, self.width, mode="linear")
         return widened
 
@@ -62,19 +64,25 @@ class Field:
         return self._widened.permute(1, 2, 0).contiguous()
 
     def _weights(self, rows: slice) -> tuple[Tensor, slice]:
-        """The few rows of cells that a strip lies between, and their weights."""
-        wanted, cells = range(self.height)[rows], self.maps.shape[1]
-        scale = cells / self.height
-        near = slice(max(0, int(wanted.start * scale) - 1), math.ceil(wanted.stop * scale) + 1)
-        return self._kernel(self.height, cells, wanted)[:, near], near
+        wanted = range(self.height)[rows]
+        return _weights(self.height, self.maps.shape[1], wanted, self.spline, self.maps.device)
 
-    def _kernel(self, length: int, cells: int, wanted: range) -> Tensor:
-        """(wanted, cells) weights. The outer cells reach on past the border."""
-        device = self.maps.device
-        places = torch.arange(wanted.start, wanted.stop, device=device).add(0.5) * (cells / length)
-        past = (places[:, None] - torch.arange(1, cells, device=device)).clamp_(-1, 1)
-        if self.spline:
-            passed = torch.addcmul(past + 0.5, past, past.abs(), value=-0.5)
-        else:
-            passed = past.add_(0.5).clamp_(0, 1)
-        return F.pad(passed, (1, 0), value=1) - F.pad(passed, (0, 1))
+
+@constant
+def _weights(
+    length: int, cells: int, wanted: range, spline: bool, device: torch.device
+) -> tuple[Tensor, slice]:
+    """The few cells that the wanted pixels lie between, and their (pixels, cells) weights.
+
+    The outer cells reach on past the border.
+    """
+    scale = cells / length
+    first = max(0, int(wanted.start * scale) - 1)
+    stop = min(cells, math.ceil(wanted.stop * scale) + 1)
+    places = torch.arange(wanted.start, wanted.stop, device=device).add(0.5) * scale
+    past = (places[:, None] - torch.arange(first + 1, stop, device=device)).clamp_(-1, 1)
+    if spline:
+        passed = torch.addcmul(past + 0.5, past, past.abs(), value=-0.5)
+    else:
+        passed = past.add_(0.5).clamp_(0, 1)
+    return F.pad(passed, (1, 0), value=1) - F.pad(passed, (0, 1)), slice(first, stop)

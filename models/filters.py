@@ -1,10 +1,10 @@
 """Local averages over (N, C, h, w) images."""
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+
+from models.replay import constant
 
 _PIECE = 48
 
@@ -22,8 +22,7 @@ def gaussian_blur(
     return torch.cat([piece @ image[..., near, :] for near, piece in down], -2)
 
 
-@lru_cache(maxsize=128)
-@torch.inference_mode(False)
+@constant
 def _band(
     length: int, sigma: float, radius: int, mirrored: bool, dtype: torch.dtype, device: torch.device
 ) -> list[tuple[slice, Tensor]]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import hardsigmoid, hardswish, relu
 
+from models.replay import on_device
 from models.weights import WEIGHTS, load_network
 
 BUNDLED = WEIGHTS / "scene-reader.safetensors"
@@ -22,7 +23,13 @@ BLOCKS = (
     (3, 480, 112, 120, 1), (3, 672, 112, 168, 1),
     (5, 672, 160, 168, 2), (5, 960, 160, 240, 1), (5, 960, 160, 240, 1),
 )  # fmt: skip
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN_AND_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def standardised(codes: Tensor) -> Tensor:
+    """(B, 3, h, w) code values, as networks that were trained on ImageNet take them."""
+    mean, deviation = on_device(_IMAGENET_MEAN_AND_DEVIATION, codes.device)[..., None, None]
+    return (codes - mean) / deviation
 
 
 class Features(NamedTuple):
@@ -73,8 +80,7 @@ class SceneReader(nn.Module):
 
     def forward(self, codes: Tensor) -> Features:
         """From (B, 3, h, w) sRGB code values from 0 to 1. It was trained at 224x224."""
-        mean, deviation = codes.new_tensor([_IMAGENET_MEAN, _IMAGENET_DEVIATION])[..., None, None]
-        x = ((codes - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        x = standardised(codes).contiguous(memory_format=torch.channels_last)
         x = hardswish(self.stem(x), inplace=True)
         last_of_width = {}
         for block in self.blocks:

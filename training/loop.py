@@ -16,9 +16,9 @@ from PIL import Image
 from torch import Tensor, nn
 from tqdm import tqdm
 
-WARM_UP_SHARE = 0.02
+from training.batches import Batch, batches, default_loaders
 
-Batch = dict[str, Tensor]
+WARM_UP_SHARE = 0.02
 
 
 class Recipe(nn.Module, ABC):
@@ -57,6 +57,7 @@ class Run:
     steps: int | None = None
     seed: int = 0
     precision: str = "no"
+    loaders: int = 0
 
     @staticmethod
     def add_arguments(parser: argparse.ArgumentParser, folder: Path) -> None:
@@ -65,11 +66,19 @@ class Run:
         parser.add_argument("--steps", type=int, help="in place of --minutes; repeats exactly")
         parser.add_argument("--seed", type=int, default=0)
         parser.add_argument("--precision", choices=["no", "bf16", "fp16"], default="no")
+        parser.add_argument(
+            "--loaders", type=int, default=default_loaders(), help="processes that make examples"
+        )
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "Run":
         return cls(
-            arguments.out, arguments.minutes, arguments.steps, arguments.seed, arguments.precision
+            arguments.out,
+            arguments.minutes,
+            arguments.steps,
+            arguments.seed,
+            arguments.precision,
+            arguments.loaders,
         )
 
     def progress(self, step: int, seconds: float) -> float:
@@ -95,6 +104,8 @@ def train(recipe: Recipe, run: Run) -> list[float]:
         own = run.progress(len(losses), time.monotonic() - began)
         return float(broadcast(torch.tensor([own], device=accelerator.device)))
 
+    seeds = [run.seed, accelerator.process_index]
+    examples = batches(recipe.batch, seeds, len(losses), run.loaders)
     saved = time.monotonic()
     began = saved - seconds
     style = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -103,9 +114,8 @@ def train(recipe: Recipe, run: Run) -> list[float]:
         desc=run.folder.name, total=1.0, bar_format=style, mininterval=2, miniters=0, disable=quiet
     ) as bar:
         while (done := progress()) < 1:
-            rng = np.random.default_rng([run.seed, accelerator.process_index, len(losses)])
-            torch.manual_seed(int(rng.integers(2**63)))
-            batch = {name: x.to(accelerator.device) for name, x in recipe.batch(rng).items()}
+            batch = {name: x.to(accelerator.device) for name, x in next(examples).items()}
+            torch.manual_seed(hash((*seeds, len(losses))))
             for group in optimizer.param_groups:
                 group["lr"] = recipe.learning_rate * _rate_share(done)
             loss = torch.stack(list(model(batch, done).values())).sum()

@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-ENDINGS = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff"}
+ENDINGS = {".jpg", ".jpeg", ".png", ".webp", ".avif", ".tif", ".tiff"}
 
 
 def load_photos(folder: Path, short_side: int) -> list[Tensor]:

@@ -1,17 +1,26 @@
 """Pretrained trunks. `python -m training.pretrained` makes the bundled scene reader from one."""
 
+from pathlib import Path
+
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
+from evaluation.reference import DATA
 from models.scene_reader import BUNDLED, SceneReader
 from models.weights import save_weights
 
 SCENE_READER = "timm/mobilenetv3_large_100.ra_in1k"
 
 
+def packed(model: str, data: Path = DATA) -> Path:
+    """Where `training.pack` puts the layers of a model that training uses."""
+    return data / "pretrained" / f"{model}.safetensors"
+
+
 def download(model: str) -> dict[str, Tensor]:
-    return load_file(hf_hub_download(model, "model.safetensors"))
+    own = packed(model)
+    return load_file(own if own.exists() else hf_hub_download(model, "model.safetensors"))
 
 
 def folded(tensors: dict[str, Tensor], convolution: str, norm: str) -> dict[str, Tensor]:

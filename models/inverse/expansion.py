@@ -90,10 +90,10 @@ class Expansion:
         darker = self._gains(self._highlights, 0 * self._shadows)
         brighter = self._gains(0 * self._highlights, self._shadows)
         # The model counts from where the photo clips, which undoing a shoulder puts above white.
-        down = self.stack.down + max(0.0, float(self.look.curve[-1]))
+        down = float(self.stack.down + self.look.curve[-1].clamp(min=0))
         return (
             StackExposure("darker", -round(down, 1), darker),
-            StackExposure("brighter", round(self.stack.up, 1), brighter),
+            StackExposure("brighter", round(float(self.stack.up), 1), brighter),
         )
 
     def display(self, size: Size, headroom_stops: float, strength: float = 1) -> Render:

@@ -12,6 +12,7 @@ from models.inverse.blocks import zeroed
 from models.inverse.evidence import on_grid
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.stack import level_of, smoothstep
+from models.replay import on_device
 from models.scene_reader import Features
 
 _RANKS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
@@ -54,7 +55,7 @@ def describe(photo: Tensor, scene: Features) -> Tensor:
     ]
     parts = [
         scene.concepts.mean((2, 3)).clamp(min=0).sqrt(),
-        *(x[:, [int(rank * x.shape[1]) for rank in _RANKS]] for x in ordered),
+        *(x[:, (on_device(_RANKS, x.device) * x.shape[1]).long()] for x in ordered),
         torch.stack(whole, 1),
         *shares,
         (1 - shares[-1]).sqrt(),

@@ -14,6 +14,7 @@ from models.inverse.look import Look
 from models.inverse.network import Architecture, Stack, StackNetwork
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.stack import smoothstep
+from models.replay import replayed
 from models.scene_reader import Features, scene_reader
 from models.weights import WEIGHTS, Weights, load_network, model_version, read_weights, save_weights
 
@@ -68,13 +69,17 @@ class InverseToneMapper:
         Averages would mix clipped pixels with others, which looks like a camera's shoulder.
         """
         planes = _planes(photo)
+        return Expansion(planes, *self._read(planes, look, full_circle))
+
+    @replayed
+    def _read(self, planes: Tensor, look: Look | None, full_circle: bool) -> tuple[Look, Stack]:
         scene = read_scene(planes)
         look = look or self._look(planes, scene)
         stack = self._stack(planes, scene, look)
         if full_circle:
             turned = planes.roll(P.working_side // 2, -1)
             stack = _without_seam(stack, self._stack(turned, read_scene(turned), look))
-        return Expansion(planes, look, stack)
+        return look, stack
 
     @torch.no_grad()
     def look(self, photo: Tensor) -> Look:
@@ -90,7 +95,7 @@ class InverseToneMapper:
 
     def _stack(self, planes: Tensor, scene: Features, look: Look) -> Stack:
         made = self.network(Evidence.of(planes, look.curve[None]), scene)
-        stops = float(made.darker.stops), float(made.brighter.stops)
+        stops = made.darker.stops[0], made.brighter.stops[0]
         return Stack(*stops, made.highlights[0], made.shadows[0], made.weights[0])
 
 
@@ -105,7 +110,8 @@ def _without_seam(stack: Stack, turned: Stack) -> Stack:
         from_middle = torch.linspace(-1, 1, P.grid, device=maps.device).abs()
         maps = maps.lerp(other.roll(P.grid // 2, -1), smoothstep(from_middle, 0.25, 0.75))
         # Enlargement does not wrap, so the two outermost columns must agree.
-        maps[..., [0, -1]] = maps[..., [0, -1]].mean(-1, keepdim=True)
+        ends = maps[..., :: P.grid - 1]
+        ends.copy_(ends.mean(-1, keepdim=True))
         return maps
 
-    return Stack(max(stack.down, turned.down), stack.up, *map(joined, stack[2:], turned[2:]))
+    return Stack(stack.down.maximum(turned.down), stack.up, *map(joined, stack[2:], turned[2:]))

@@ -75,8 +75,8 @@ class Prediction(NamedTuple):
 class Stack(NamedTuple):
     """One photo's prediction, as far as rendering needs it."""
 
-    down: float
-    up: float
+    down: Tensor
+    up: Tensor
     highlights: Tensor
     shadows: Tensor
     weights: Tensor

@@ -14,6 +14,7 @@ from models.inverse.statistics import (
     lattices,
     level_statistics,
 )
+from models.replay import constant, on_device
 
 
 def straightened(curve: Tensor) -> Tensor:
@@ -27,6 +28,7 @@ def straightened(curve: Tensor) -> Tensor:
     return torch.cat([curve[:, :last], ending], 1)
 
 
+@constant
 def level_light(device: torch.device) -> Tensor:
     """The plainly decoded light of each level. Black stands at code 1, to have a logarithm."""
     return srgb_decode(torch.tensor(P.levels, device=device).clamp(min=1) / 255)
@@ -56,7 +58,7 @@ class ResponseReader(nn.Module):
         plain = level_light(raw.device).log2()
         steeper = plain.diff() * (P.steepest * (raw / P.steepest).tanh()).expm1()
         curve = nn.functional.pad(steeper.cumsum(1), (1, 0))
-        at_grey = interpolation_weights(plain.new_tensor([math.log2(P.mid_grey)]), plain)
+        at_grey = interpolation_weights(on_device((math.log2(P.mid_grey),), raw.device), plain)
         return straightened(curve - curve @ at_grey.T)
 
     def read(self, photo: Tensor) -> Tensor:

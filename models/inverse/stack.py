@@ -9,6 +9,7 @@ from torch import Tensor
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import level_light
 from models.inverse.statistics import interpolation_weights
+from models.replay import constant
 
 # Highlight maps: red, green and blue where any is clipped, and a core where all three are.
 HIGHLIGHT_MAPS = 4
@@ -61,8 +62,13 @@ def shadow_depth(level: Tensor) -> Tensor:
 
 def tabulate(curve: Tensor) -> Tensor:
     """(..., levels) stops of a response as (..., table_size) stops at even steps of level."""
-    positions = torch.linspace(0, 1, P.table_size, device=curve.device)
-    return curve @ interpolation_weights(positions, level_light(curve.device).sqrt()).T
+    return curve @ _table_weights(curve.device)
+
+
+@constant
+def _table_weights(device: torch.device) -> Tensor:
+    positions = torch.linspace(0, 1, P.table_size, device=device)
+    return interpolation_weights(positions, level_light(device).sqrt()).T
 
 
 def look_up(table: Tensor, level: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from models.colour import srgb_encode
 from models.inverse.parameters import PARAMETERS as P
+from models.replay import constant
 
 KINDS = 12
 
@@ -75,6 +76,7 @@ def by_level(codes: Tensor, values: list[Tensor], prior: float = 1e-3) -> tuple[
     return torch.cat([share, sums[:, 1:] / (share + prior)], 1).unbind(1)
 
 
+@constant
 def _level_weights(device: torch.device) -> Tensor:
     """(256, levels): each code is shared between the two levels round it."""
     levels = torch.tensor(P.levels, dtype=torch.float32, device=device)

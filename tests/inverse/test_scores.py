@@ -4,7 +4,8 @@ import torch
 
 from evaluation.cameras import decoded
 from evaluation.gain_maps import MapSums, phone_photos
-from evaluation.inverse_scores import CAMERAS, WHITE, pu21, score, shots
+from evaluation.inverse_scores import CAMERAS, score, shots
+from evaluation.pu21 import WHITE, pu21
 from tests.inverse.pictures import lamp
 
 

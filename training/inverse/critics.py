@@ -5,10 +5,11 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
 
+from models.scene_reader import standardised
 from training.pretrained import download, folded
 
 BACKBONE = "timm/resnet18.a1_in1k"
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+LAYERS = ("conv1.", "bn1.", "layer1.")
 
 
 class PerceptualLoss(nn.Module):
@@ -32,8 +33,7 @@ class PerceptualLoss(nn.Module):
         return cls(download(BACKBONE))
 
     def _features(self, picture: Tensor) -> list[Tensor]:
-        mean, deviation = picture.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
-        stem = F.relu(self.stem((picture - mean) / deviation))
+        stem = F.relu(self.stem(standardised(picture)))
         features = F.max_pool2d(stem, 3, 2, 1)
         for block in self.blocks:
             features = F.relu(features + block(features))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from evaluation.inverse_scores import pu21
+from evaluation.pu21 import pu21
 from models.colour import srgb_decode, srgb_encode
 from models.inverse.parameters import PARAMETERS as P
 

@@ -21,8 +21,9 @@ from models.inverse.lift import LiftReader, brightness, describe, ramps
 from models.inverse.mapper import save_stack
 from models.inverse.network import StackNetwork
 from models.inverse.parameters import PARAMETERS as P
+from training.batches import Batch
 from training.inverse.scenes import Scenes
-from training.loop import Batch, Recipe
+from training.loop import Recipe
 
 # Pixels across that the loss is taken on.
 SIDE = 48

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evaluation.inverse_scores import PU21_PEAK, pu21
+from evaluation.pu21 import PU21_PEAK, pu21
 from evaluation.sheets import contact_sheet
 from models.colour import luminance, srgb_encode
 from models.inverse import InverseToneMapper
@@ -29,10 +29,11 @@ from models.inverse.stack import (
     tabulate,
 )
 from models.scene_reader import Features
+from training.batches import Batch
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops
 from training.inverse.scenes import SIDE, Scenes, stack_shots
-from training.loop import Batch, Recipe
+from training.loop import Recipe
 from training.muon import Muon
 
 # The critics cost more than the network, so they see only a batch's most clipped shots.
@@ -86,13 +87,14 @@ class StackRecipe(Recipe):
         shots = stack_shots(
             [self.scenes.shoot(rng, retouched=True) for _ in range(self.batch_size)]
         )
-        down, up = best_stops(shots["truth"][..., 4::9, 4::9])
         curve = straightened(shots["curve"])
         # In use the curve is a guess, so the network is shown one that is partly another shot's.
         guess = curve.lerp(curve.roll(1, 0), 0.6 * torch.rand(len(curve), 1))
-        return {**shots, "curve": curve, "guess": guess, "down": down, "up": up}
+        return {**shots, "curve": curve, "guess": guess}
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        down, up = best_stops(batch["truth"][..., 4::9, 4::9])
+        batch = {**batch, "down": down, "up": up}
         with torch.no_grad(), torch.autocast(batch["photo"].device.type, torch.bfloat16):
             scene = Features(*(x.float() for x in read_scene(batch["photo"])))
         prediction = self.network(Evidence.of(batch["photo"], batch["guess"]), scene)
@@ -127,9 +129,7 @@ class StackRecipe(Recipe):
             + F.smooth_l1_loss(prediction.brighter.stops, batch["up"])
         )
         # No pixel checks the maps where nothing is clipped, yet a tiny lamp may stand there.
-        losses["rough"] = 0.1 * (
-            maps.diff(dim=2).square().mean() + maps.diff(dim=3).square().mean()
-        )
+        losses["rough"] = 0.1 * _roughness(maps, 1) + 0.3 * _roughness(maps, 2)
         return losses
 
     def _scene_losses(
@@ -237,6 +237,10 @@ class StackRecipe(Recipe):
 
     def export(self, folder: Path) -> None:
         save_stack(self.network, folder)
+
+
+def _roughness(maps: Tensor, order: int) -> Tensor:
+    return maps.diff(order, 2).square().mean() + maps.diff(order, 3).square().mean()
 
 
 def _uneven(stops: Tensor, missed: Tensor, weight: Tensor) -> Tensor:

@@ -8,15 +8,16 @@ from PIL import Image, ImageDraw
 from torch import Tensor, nn
 from tqdm import trange
 
-from evaluation.inverse_scores import PU21_PEAK, pu21
+from evaluation.pu21 import PU21_PEAK, pu21
 from evaluation.sheets import contact_sheet
 from models.colour import srgb_decode
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import ResponseReader, level_light, straightened
 from models.inverse.statistics import by_level, lattices, level_statistics
 from models.weights import save_weights
+from training.batches import Batch
 from training.inverse.scenes import Scenes, stack_shots
-from training.loop import Batch, Recipe
+from training.loop import Recipe
 from training.muon import Muon
 
 # Errors below about 40 dB are not worth chasing.

@@ -26,9 +26,9 @@ from evaluation.cameras import (
 )
 from evaluation.panoramas import Light, Panorama, load_panoramas, random_view
 from models.inverse.parameters import PARAMETERS as P
+from training.batches import Batch
 from training.inverse.lights import with_lights, with_specks
 from training.inverse.pages import flat_picture, with_subtitles, with_white_thing
-from training.loop import Batch
 from training.photos import load_photo, photo_paths
 
 SIDE = P.scene_side

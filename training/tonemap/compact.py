@@ -18,7 +18,8 @@ from models.tonemap.compact.backbone import BUNDLED
 from models.tonemap.compact.network import DualControlNetwork, Hints, Shape
 from models.tonemap.compact.space import TIMESTEPS, alpha_bar, from_latent, to_latent
 from models.weights import read_weights, save_weights
-from training.loop import Batch, Recipe, Run
+from training.batches import Batch
+from training.loop import Recipe, Run
 from training.photos import photo_paths
 from training.tonemap.album import Album
 from training.tonemap.examples import Examples

@@ -9,7 +9,7 @@ from torch import Tensor
 from models.colour import luminance, srgb_decode, srgb_encode
 from models.filters import gaussian_blur
 from models.tonemap.compact.space import TILE, luma_hint_of, structure_of
-from training.loop import Batch
+from training.batches import Batch
 from training.photos import load_photo, random_crop
 
 SHORT_SIDE = 256

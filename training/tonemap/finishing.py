@@ -14,7 +14,8 @@ from models.colour import luminance, srgb_decode, srgb_encode
 from models.tonemap.compact.curves import metered
 from models.tonemap.compact.finisher import Finisher
 from models.tonemap.compact.survey import Survey, regions_of
-from training.loop import Batch, Recipe
+from training.batches import Batch
+from training.loop import Recipe
 from training.tonemap.album import CROPS, Album
 from training.tonemap.probe import KINDS, fit_probe, is_of
 from training.tonemap.unfinishing import tinted, unfinished

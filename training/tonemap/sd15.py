@@ -25,7 +25,8 @@ from models.tonemap.sd15.networks import (
 from models.tonemap.sd15.noise import NoisePass, Text
 from models.tonemap.sd15.schedule import ALPHA_BAR, TIMESTEPS
 from models.tonemap.sd15.store import read_networks, save_networks
-from training.loop import Batch, Recipe, Run
+from training.batches import Batch
+from training.loop import Recipe, Run
 from training.tonemap.sd15_examples import Examples
 
 STAGES = ("control", "auxiliary")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from models.tonemap.sd15.hints import hint_luma, luma_hint_of, mscn_hint_of
-from training.loop import Batch
+from training.batches import Batch
 from training.photos import load_photo, photo_paths, random_crop
 
 # A tile sees as much of a photo as it will of a scene: 640 of 960 pixels.

@@ -91,8 +91,7 @@ class CompactDenoiser:
         self.hints = network.control.embed(tiles.mscn_hint, tiles.luma_hint)
 
     def predict_clean(self, z: Tensor, step: Step) -> Tensor:
-        with torch.autocast("cuda", enabled=z.is_cuda):
-            velocity = self.network(z, z.new_full((1,), step.t), self.hints).float()
+        velocity = self.network(z, z.new_full((1,), step.t), self.hints)
         x0: Tensor = step.alpha**0.5 * z - (1 - step.alpha) ** 0.5 * velocity
         return x0
 

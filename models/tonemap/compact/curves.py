@@ -47,7 +47,7 @@ class Curves(nn.Module):
 
 def metered(look: Look, tones: Tensor, survey: Survey, key: Tensor) -> Tensor:
     """(B, 1): the stops to add to `tones` for a mean code value of `key`."""
-    every = max(1, int(survey.lit.sum((1, 2, 3)).min()) // 2048) | 1
+    every = survey.samples | 1
     tones, lit = (x.flatten(2)[..., None, ::every] for x in (tones, survey.lit))
 
     def excess(shift: Tensor) -> Tensor:

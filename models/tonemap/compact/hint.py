@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from models.filters import gaussian_blur
+from models.replay import replayed
 from models.scene_reader import SceneReader
 from models.tonemap.backbone import Controls
 from models.tonemap.compact.curves import metered
@@ -27,35 +28,57 @@ class Hint(NamedTuple):
         cls, scene: Tensor, controls: Controls, reader: SceneReader, finisher: Finisher
     ) -> "Hint":
         survey = Survey.of(scene)
-        features = reader(survey.view())
+        parts, expected = _read(survey, reader, finisher)
         if controls.look:
             look = Look.of(controls.look, scene.device)
             survey = Survey.of(without_cast(scene, look.cast), (look.anchor, look.floor))
-            tones = look.tones(survey) + finisher.dodging(look, survey, features.parts)
+            tones = look.tones(survey) + finisher.dodging(look, survey, parts)
             return cls(survey, look, look.codes(tones))
 
-        subject, measured, seen = _within_borders(scene, survey.lit), survey, features
+        subject, measured = _within_borders(scene, survey.lit), survey
         if subject is not scene:
             measured = Survey.of(subject)
-            seen = reader(measured.view())
-        expected = finisher.probe(gist(seen))
+            _, expected = _read(measured, reader, finisher)
         cast = scene.new_zeros(1, 2)
         if controls.white_balance:
             cast = finisher.balance(subject, measured, expected)
             survey = Survey.of(without_cast(scene, cast))
-        is_photo = scene.new_full((1, 1), controls.is_photo)
-        reading = finisher.meter(measured, expected, is_photo)
-        key = reading.key
-        if controls.even:
-            key = torch.full_like(key, P.middle_grey)
-            reading = reading._replace(unfinished=reading.unfinished + 9 * (1 - is_photo))
-        key = key * (1 + P.key_allowance * reading.unfinished.sigmoid())
-        look = finisher.curves(survey, reading, key, is_photo)._replace(cast=cast)
-        tones = look.tones(survey) + finisher.dodging(look, survey, features.parts)
-        shift = metered(look, tones, survey, key)
-        codes = look.codes(tones + shift)
-        sampled = look.sampled * _want_of_contrast(codes, survey)
-        return cls(survey, look._replace(offset=look.offset + shift, sampled=sampled), codes)
+        look, codes = _finished(
+            finisher, survey, measured, parts, expected, controls.is_photo, controls.even
+        )
+        return cls(survey, look._replace(cast=cast), codes)
+
+
+@replayed
+def _read(survey: Survey, reader: SceneReader, finisher: Finisher) -> tuple[Tensor, Tensor]:
+    """What the reader sees in each part, and what that leads the finisher to expect."""
+    features = reader(survey.view())
+    return features.parts, finisher.probe(gist(features))
+
+
+@replayed
+def _finished(
+    finisher: Finisher,
+    survey: Survey,
+    measured: Survey,
+    parts: Tensor,
+    expected: Tensor,
+    of_a_photo: bool,
+    even: bool,
+) -> tuple[Look, Tensor]:
+    is_photo = expected.new_full((1, 1), of_a_photo)
+    reading = finisher.meter(measured, expected, is_photo)
+    key = reading.key
+    if even:
+        key = torch.full_like(key, P.middle_grey)
+        reading = reading._replace(unfinished=reading.unfinished + 9 * (1 - is_photo))
+    key = key * (1 + P.key_allowance * reading.unfinished.sigmoid())
+    look = finisher.curves(survey, reading, key, is_photo)
+    tones = look.tones(survey) + finisher.dodging(look, survey, parts)
+    shift = metered(look, tones, survey, key)
+    codes = look.codes(tones + shift)
+    sampled = look.sampled * _want_of_contrast(codes, survey)
+    return look._replace(offset=look.offset + shift, sampled=sampled), codes
 
 
 def _want_of_contrast(codes: Tensor, survey: Survey) -> Tensor:

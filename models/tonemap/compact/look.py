@@ -83,7 +83,7 @@ def _curve(stops: Tensor, slopes: Tensor, slope_below: float) -> Tensor:
     """It is 0 at 0. Under the first knot, light fades at `slope_below`."""
     starts = knots(stops.device)[:-1]
     rises = slopes * P.knot_spacing
-    heights = rises.cumsum(1) - rises - rises[:, starts < 0].sum(1, keepdim=True)
+    heights = rises.cumsum(1) - rises - (rises * (starts < 0)).sum(1, keepdim=True)
     places = (stops.flatten(1) - P.first_knot) / P.knot_spacing
     inside = places.clamp_min(0)
     segment = inside.long().clamp_max(P.segments - 1)

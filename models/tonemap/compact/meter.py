@@ -7,14 +7,15 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from models.colour import srgb_encode
+from models.replay import on_device
 from models.tonemap.compact.blocks import perceptron
 from models.tonemap.compact.survey import Survey
 from models.tonemap.parameters import PARAMETERS as P
 
-TELLING_RANKS = [
+TELLING_RANKS = (
     0, 2, 6, 13, 26, 51, 77, 102, 128, 154, 179, 205, 218, 230, 243, 249, 252, 254, 255,
-]  # fmt: skip
-_WHITE_RANKS = [128, 230, 249, 253, 255]
+)  # fmt: skip
+_WHITE_RANKS = (128, 230, 249, 253, 255)
 CONTEXT = 48
 
 
@@ -38,6 +39,10 @@ class Reading(NamedTuple):
         return self.finished_key.lerp(raw_key, torch.sigmoid(self.unfinished + P.raw_key_bias))
 
 
+def _at(ranked: Tensor, ranks: tuple[int, ...]) -> Tensor:
+    return ranked[:, on_device(ranks, ranked.device).long()]
+
+
 class Meter(nn.Module):
     """`is_photo` is (B, 1), and 1 where the luminance 1.0 is the white of an ordinary photo."""
 
@@ -50,7 +55,7 @@ class Meter(nn.Module):
         self.raw = perceptron(expectations, 32, 3)
 
     def forward(self, survey: Survey, expected: Tensor, is_photo: Tensor) -> Reading:
-        ranked = survey.ranked[:, TELLING_RANKS]
+        ranked = _at(survey.ranked, TELLING_RANKS)
         own = srgb_encode(torch.exp2(ranked + survey.anchor).clamp_max(1))
         texture = survey.mean((survey.stops - survey.regions).abs())
         spread = survey.mean(survey.regions.square()).sqrt()
@@ -58,7 +63,7 @@ class Meter(nn.Module):
         level = survey.regions + survey.anchor[..., None, None]
         bright, shaded = (survey.mean(torch.sigmoid(3 * x)) for x in (level + 0.8, -level - 3.5))
         tops, greatest, least = (
-            x[:, _WHITE_RANKS] for x in (survey.ranked, *survey.ranked_channels())
+            _at(x, _WHITE_RANKS) for x in (survey.ranked, *survey.ranked_channels())
         )
         measures = [
             *(2 * (greatest - tops).clamp_max(2), (tops - least).clamp_max(4)),

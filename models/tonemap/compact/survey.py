@@ -1,6 +1,7 @@
 """What is measured of a batch of scenes before anything is decided. None of it has units."""
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,14 +9,15 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from models.colour import luminance, srgb_encode
 from models.filters import gaussian_blur
+from models.replay import replayed
 from models.tonemap.parameters import PARAMETERS as P
 
 RANKS = 256
 _CELLS_ACROSS = 32
+_SAMPLE = 2048
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """Images are (B, C, h, w), and numbers (B, 1).
 
     `stops` is log2(Y / 2^anchor + 2^floor), and `ranked` its even quantiles where it is `lit`:
@@ -29,20 +31,28 @@ class Survey:
     regions: Tensor
     lit: Tensor
     ranked: Tensor
+    samples: int
+    """How many times over the lit pixels hold enough for a mean."""
 
     @classmethod
     def of(cls, scenes: Tensor, scale: tuple[Tensor, Tensor] | None = None) -> "Survey":
         """`scale` is another survey's anchor and floor."""
         y = luminance(scenes, dim=1).clamp(1e-37, 1e37).log2()
-        deepest = y.amax((2, 3), keepdim=True) + torch.log2(y.new_tensor(P.deepest / 64))
-        lit = y >= deepest
-        ranked = _quantiles(y, lit)
-        low = ranked[:, RANKS // 20, None] + torch.log2(y.new_tensor(P.floor_share))
+        lit = y >= y.amax((2, 3), keepdim=True) + math.log2(P.deepest / 64)
+        return cls._of(scenes, y, lit, int(lit.sum((1, 2, 3)).min()) // _SAMPLE, scale)
+
+    @staticmethod
+    @replayed
+    def _of(
+        scenes: Tensor, y: Tensor, lit: Tensor, samples: int, scale: tuple[Tensor, Tensor] | None
+    ) -> "Survey":
+        ranked = _quantiles(y, lit, samples)
+        low = ranked[:, RANKS // 20, None] + math.log2(P.floor_share)
         mean = torch.logaddexp2(ranked, low).mean(1, keepdim=True)
         anchor, floor = scale or (mean, low - mean)
         stops = torch.logaddexp2(y - anchor[..., None, None], floor[..., None, None])
         ranked = torch.logaddexp2(ranked - anchor, floor)
-        return cls(scenes, anchor, floor, stops, regions_of(stops), lit, ranked)
+        return Survey(scenes, anchor, floor, stops, regions_of(stops), lit, ranked, samples)
 
     def mean(self, image: Tensor) -> Tensor:
         return (image * self.lit).sum((2, 3)) / self.lit.sum((2, 3))
@@ -51,7 +61,8 @@ class Survey:
         """`ranked`, of each pixel's greatest and least channel. A photo clips in the greatest."""
         greatest, least = (
             torch.logaddexp2(
-                _quantiles(x, self.lit).clamp(1e-37, 1e37).log2() - self.anchor, self.floor
+                _quantiles(x, self.lit, self.samples).clamp(1e-37, 1e37).log2() - self.anchor,
+                self.floor,
             )
             for x in (self.scenes.amax(1, keepdim=True), self.scenes.amin(1, keepdim=True))
         )
@@ -97,9 +108,9 @@ def regions_of(stops: Tensor, edge_stops: float = P.region_edge_stops) -> Tensor
     return regions
 
 
-def _quantiles(values: Tensor, counted: Tensor) -> Tensor:
+def _quantiles(values: Tensor, counted: Tensor, samples: int) -> Tensor:
     # Sorting is slow, and a fifth of a working-size image gives the same quantiles.
-    every = 5 if counted.sum((1, 2, 3)).min() > 64 * RANKS else 1
+    every = 5 if samples >= 8 else 1
     values, counted = (x.flatten(1)[:, ::every] for x in (values, counted))
     # Each is the mean of several near it, which one pixel cannot move far.
     near = torch.linspace(0.2, 0.8, 7, device=values.device)
