@@ -47,9 +47,6 @@ services:
     build:
       context: .
       target: worker
-    environment:
-      <<: *environment
-      DODGEBURN_WORKERS: "2" # as many as the replicas, which share this machine's cores
     deploy:
       replicas: 2
 

@@ -1,14 +1,14 @@
 """The whole service on one machine, and a worker on its own, each under a supervisor."""
 
 import fcntl
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from runtime.machine import suitable_workers, usable_cores, usable_memory
+from runtime.memory import with_huge_pages
 from runtime.private_redis import start_redis
-from runtime.settings import Settings, SetupError, variable
+from runtime.settings import Settings, SetupError
 from runtime.supervisor import Supervisor, python_module
 
 LOCK_SECONDS = 5  # longer than the reaper of a killed `serve` holds it
@@ -41,7 +41,7 @@ def run_service(settings: Settings, worker_command: Sequence[str]) -> int:
     """The workers stop first, so that clients get the jobs in hand, and Redis last."""
     settings.require_safe_address()
     workers = settings.workers or suitable_workers(usable_cores(), usable_memory())
-    os.environ[variable("workers")] = str(workers)  # so that they can share out the cores
+    worker_command = with_huge_pages(worker_command)
     with _locked(settings) as lock, Supervisor(settings, [lock]) as supervisor:
         if not settings.redis_url:
             start_redis(settings, supervisor)
@@ -53,6 +53,7 @@ def run_service(settings: Settings, worker_command: Sequence[str]) -> int:
 
 
 def run_worker(settings: Settings, worker_command: Sequence[str]) -> int:
+    worker_command = with_huge_pages(worker_command)
     with Supervisor(settings) as supervisor:
         supervisor.add("worker", worker_command)
         return supervisor.run()

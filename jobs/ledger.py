@@ -133,9 +133,6 @@ class Ledger:
         entries = self.redis.zrange(UNFINISHED, 0, -1, withscores=True)
         return {job_id.decode(): at for job_id, at in cast(list[tuple[bytes, float]], entries)}
 
-    def count_unfinished(self) -> int:
-        return self.redis.zcard(UNFINISHED)
-
     def promised_bytes(self) -> int:
         return sum(map(int, self.redis.hvals(PROMISED)))
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-_CORES = _own_cores = torch.get_num_threads()
+_CORES = torch.get_num_threads()
 
 
 def best_device() -> torch.device:
@@ -14,17 +14,18 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def share_cores(workers: int) -> None:
-    """Torch's threads spin while they wait, so busy workers must not each start one a core."""
-    global _own_cores
-    _own_cores = max(1, _CORES // workers)
+def keep_to_one_thread() -> None:
+    """The bundled models' steps are too small to share out, and strips have a thread each."""
+    # Setting it again would empty oneDNN's cache.
+    if torch.get_num_threads() > 1:
+        torch.set_num_threads(1)
 
 
 @contextmanager
 def on_all_cores() -> Iterator[None]:
-    """A network may use every core. Afterwards torch keeps to one, as strips have a thread each."""
-    torch.set_num_threads(_own_cores)
+    before = torch.get_num_threads()
+    torch.set_num_threads(_CORES)
     try:
         yield
     finally:
-        torch.set_num_threads(1)
+        torch.set_num_threads(before)

@@ -22,7 +22,6 @@ from models.bracket.lineup import line_up
 from models.bracket.merge import TILE, Merge
 from models.bracket.response import plain_stops
 from models.bracket.shots import Shot
-from models.device import on_all_cores
 from pipeline.admission import frame_name, naming
 from pipeline.bracket_exif import stated_exposures
 from pipeline.kinds import Options
@@ -140,8 +139,7 @@ def _clipped_light(work: Work, levels: Samples) -> Samples:
     assert work.inverse
     photo = Raster.of(np.exp2(plain_stops(levels.clip(0, 255))))
     picked = photo.sampled(*work.inverse.working_size(*photo.size))
-    with on_all_cores():
-        gains = work.inverse(tensor(picked.array(), work.device)).gains
+    gains = work.inverse(tensor(picked.array(), work.device)).gains
     light = gains.render(photo.size)(tensor(photo.array(), work.device), slice(0, photo.height))
     gain = luminance(light.cpu().numpy()) / luminance(photo.array())
     # The model also undoes the camera's curve, which the merge has measured.

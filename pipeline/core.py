@@ -12,7 +12,7 @@ from imaging.limits import DEFAULT_MAX_PIXELS
 from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.writing import write_sdr
-from models.device import best_device, share_cores
+from models.device import best_device, keep_to_one_thread
 from models.errors import DeviceError, WeightsError
 from models.inverse import InverseToneMapper
 from models.tonemap.mapper import ToneMapper
@@ -80,8 +80,6 @@ class Pipeline:
                 log.warning("%s Using the CPU.", cause)
         return on(torch.device("cpu"))
 
-    share_cores = staticmethod(share_cores)
-
     def warm_up(self) -> None:
         """Run each job once, so that the first real one is as fast as the rest."""
         photo = sample_photo()
@@ -100,6 +98,7 @@ class Pipeline:
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> Result:
         """Bytes alone are the one image."""
+        keep_to_one_thread()
         files = [InputFile(inputs)] if isinstance(inputs, bytes) else inputs
         kind, device = KINDS[options.kind], torch.device(self.device)
         admit([OpenFile(BytesIO(x.data), x.field, x.filename) for x in files], options, max_pixels)

@@ -9,7 +9,6 @@ from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.writing import write_hdr, write_sdr, write_ultrahdr
 from models.colour import capped, luminance
-from models.device import on_all_cores
 from models.field import size_within
 from models.inverse import Expansion, Look
 from models.tonemap.panorama import is_full_circle
@@ -76,12 +75,11 @@ def _modelled(
         return options.look, None
     picked = visible(base, picture).sampled(*inverse.working_size(*base.size))
     pixels = tensor(picked.array(), work.device)
-    with on_all_cores():
-        if not expanded:
-            return LOOK.encode(inverse.look(pixels).values()), None
-        given = Look.of(LOOK.decode(options.look), work.device) if options.look else None
-        stops = (luminance(pixels)[..., 0].clamp(min=0) + _BLACK).log2()
-        expansion = inverse(pixels, given, full_circle=is_full_circle(stops, base.size))
+    if not expanded:
+        return LOOK.encode(inverse.look(pixels).values()), None
+    given = Look.of(LOOK.decode(options.look), work.device) if options.look else None
+    stops = (luminance(pixels)[..., 0].clamp(min=0) + _BLACK).log2()
+    expansion = inverse(pixels, given, full_circle=is_full_circle(stops, base.size))
     return options.look or LOOK.encode(expansion.look.values()), expansion
 
 

@@ -8,7 +8,6 @@ from imaging.picture import Picture
 from imaging.raster import Raster
 from imaging.reading import read
 from imaging.writing import write_sdr
-from models.device import on_all_cores
 from models.tonemap.infrared import fuse, infrared_gain
 from models.tonemap.mapper import Controls
 from pipeline.kinds.tonemap import LOOK, NIR, TonemapOptions
@@ -67,8 +66,7 @@ def _shown_and_look(
             whole = scene
     small = reduced(visible(whole, picture), working, work.device)
     rows = tensor(scene.sampled(scene.width, min(scene.height, NOISE_ROWS)).array(), work.device)
-    with on_all_cores():
-        tone_map = mapper(small, size, controls, work.stages.report_model, rows=rows)
+    tone_map = mapper(small, size, controls, work.stages.report_model, rows=rows)
     look = LOOK.encode(tone_map.look) if tone_map.look else None
     return mapped(scene, tone_map.render(scene.size), work.device), look
 

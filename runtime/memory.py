@@ -2,8 +2,9 @@
 
 import ctypes
 import gc
+import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -20,6 +21,12 @@ def loading_for_life() -> Iterator[None]:
         gc.freeze()
     finally:
         gc.enable()
+
+
+def with_huge_pages(command: Sequence[str]) -> list[str]:
+    """Reading a large upload into fresh 4 kB pages takes four times as long."""
+    tunables = os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+    return ["env", f"GLIBC_TUNABLES={tunables}", *command]
 
 
 def _keep_freed_memory() -> None:

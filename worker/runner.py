@@ -34,7 +34,6 @@ class Engine(Protocol):
     @property
     def versions(self) -> Mapping[str, str]: ...
     def warm_up(self) -> None: ...
-    def share_cores(self, workers: int) -> None: ...
     def run(
         self,
         inputs: Sequence[InputFile],
@@ -67,9 +66,6 @@ class Runner:
         job = record.job
         ids = {"job_id": job.id, "request_id": record.request_id, "kind": job.kind}
         log.debug("job started", extra=fields(**ids, attempt=job.attempts))
-        if (workers := self._ledger.settings.workers or 1) > 1:
-            # OpenMP's threads spin while they wait, so more of them than cores is ruinous.
-            self._engine.share_cores(min(workers, self._ledger.count_unfinished() or 1))
         # The note goes in the store, since the same signal may have stopped Redis.
         note_stop = partial(self._store.write, record.output_file(STOP_NOTE), b"\n")
         with self._heartbeat.holding(job.id, note_stop):

@@ -9,7 +9,7 @@ from benchmarks.speed.inputs import mosaic
 from benchmarks.tables import markdown
 from benchmarks.timing import seconds
 from imaging.raster import STRIP_PIXELS, Raster
-from models.device import best_device, on_all_cores
+from models.device import best_device, keep_to_one_thread
 from models.inverse import InverseToneMapper
 from models.tonemap.compact.backbone import CompactBackbone
 from models.tonemap.mapper import Controls, ToneMapper
@@ -54,6 +54,6 @@ def device_table(scene: str, repeats: int) -> str:
         took = seconds(lambda: job()[-1][0, 0, 0].item(), repeats)
         return [name, f"{1000 * took:.0f}", f"{apart:.2%}"]
 
-    with on_all_cores():
-        rows = [row("inverse-tonemap, 512x512", _inverse), row("tonemap, 12 MP", _tonemap)]
+    keep_to_one_thread()
+    rows = [row("inverse-tonemap, 512x512", _inverse), row("tonemap, 12 MP", _tonemap)]
     return markdown([f"On {device}", "ms", "Mean difference from the CPU"], rows)

@@ -108,7 +108,7 @@ def compress(samples: Samples, quality: int) -> list[memoryview]:
     """The tables and, last, the scan of a JPEG of `samples`."""
     subsampling = "444" if quality >= _FULL_CHROMA_QUALITY or samples.ndim == 2 else "420"
     data = imagecodecs.jpeg8_encode(samples, quality, subsampling=subsampling, optimize=False)
-    return segments.image_data(data).pieces
+    return segments.sound_image_data(data)
 
 
 def leading_segments(profile: bytes, metadata: Metadata, jfif: bool = True) -> list[bytes]:

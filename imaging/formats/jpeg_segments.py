@@ -200,6 +200,16 @@ def image_data(data: bytes, start: int = 0) -> ImageData:
     raise ValueError("it has too many segments")
 
 
+def sound_image_data(data: bytes) -> list[memoryview]:
+    """The same pieces of what libjpeg has just written, whose one scan need not be searched."""
+    view, start, pieces = memoryview(data), len(SOI), []
+    while (marker := view[start + 1]) != _SOS:
+        end = start + 2 + int.from_bytes(view[start + 2 : start + 4])
+        pieces += [] if marker == JFIF.marker else [view[start:end]]
+        start = end
+    return [*pieces, view[start:-2]]
+
+
 def profile_segments(profile: bytes) -> list[bytes]:
     room = _MAX_PAYLOAD - len(ICC.prefix) - 2
     parts = [profile[start : start + room] for start in range(0, len(profile), room)][:255]

@@ -50,6 +50,7 @@ class Settings:
     stride: int = 0
     tiles_per_batch: int = 1
     noise_shape: tuple[int, ...] = ()
+    uses_all_cores: bool = False
 
 
 @dataclass(frozen=True)

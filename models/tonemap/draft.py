@@ -1,11 +1,13 @@
 """The diffusion model's picture of a scene, at the working size."""
 
 from collections.abc import Callable, Container
+from contextlib import nullcontext
 from itertools import count
 
 import torch
 from torch import Tensor
 
+from models.device import on_all_cores
 from models.tonemap.backbone import Backbone, Conditions
 from models.tonemap.sampler import Refinement, ddim
 from models.tonemap.tiles import Tiling
@@ -46,5 +48,6 @@ def sample_draft(
         )
         return backbone.display(denoiser.decode(z))
 
-    samples = torch.cat([sample(tiles) for tiles in batches])
+    with on_all_cores() if settings.uses_all_cores else nullcontext():
+        samples = torch.cat([sample(tiles) for tiles in batches])
     return tiling.merge(samples) if settings.tile else samples

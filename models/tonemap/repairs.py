@@ -9,6 +9,7 @@ from torch import Tensor
 from models.colour import luminance
 from models.field import Size
 from models.filters import gaussian_blur, greatest_around
+from models.planes import at_most
 from models.tonemap.backbone import Plan
 from models.tonemap.parameters import PARAMETERS as P
 
@@ -19,7 +20,7 @@ _PAIRS_PER_ROW = 256
 class Specks:
     """Resampling and lossy codecs ring around a lamp, down to zero and below.
 
-    `fill` is (h, w, 3): the light around each lamp, and 0 far from any or against pure black.
+    `fill` is (3, h, w): the light around each lamp, and 0 far from any or against pure black.
     """
 
     fill: Tensor
@@ -41,17 +42,17 @@ class Specks:
         glow = gaussian_blur(darkest, 0.7).exp2() * levels.white
         light = gaussian_blur(scene.clamp_min(0), 1)
         fill = light * (near * glow / luminance(light, dim=1).clamp_min(1e-37))
-        dead = levels.floor * levels.white / 4
-        return cls(fill[0].permute(1, 2, 0), near[0, 0].any(1).tolist(), dead)
+        return cls(fill[0], near[0, 0].any(1).tolist(), levels.floor / 4)
 
-    def mend_(self, strip: Tensor, rows: slice, size: Size) -> None:
-        (height, width), wanted = self.fill.shape[:2], range(size[1])[rows]
+    def mend_(self, planes: Tensor, mix: Tensor, rows: slice, size: Size) -> None:
+        """`planes` is `mix` times a strip's pixels, and the last is luminance over white."""
+        (height, width), wanted = self.fill.shape[1:], range(size[1])[rows]
         span = slice(wanted.start * height // size[1], wanted[-1] * height // size[1] + 1)
-        if not any(self.rows_with_lamps[span]) or strip.amin() > self.dead:
+        if not any(self.rows_with_lamps[span]) or not len(dead := at_most(planes[-1], self.dead)):
             return
-        y, x = (luminance(strip)[..., 0] <= self.dead).nonzero().T
-        fill = self.fill[(y + wanted.start) * height // size[1], x * width // size[0]]
-        strip[y, x] = fill.where(fill > 0, strip[y, x])
+        y, x = dead // size[0] + wanted.start, dead % size[0]
+        fill = mix @ self.fill[:, y * height // size[1], x * width // size[0]]
+        planes[:, dead] = fill.where(fill[-1] > 0, planes[:, dead])
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,11 @@ class ColourNoise:
         return cls(colours / luminance(colours, dim=0), P.noise_margin * noise, min(1, strength))
 
     def smooth_(self, planes: Tensor, y: Tensor, colours: Tensor) -> None:
-        change = planes.addcmul(colours, y, value=-1).div_(self.level).clamp_(-1e3, 1e3)
+        """`colours` is overwritten."""
+        change = torch.addcmul(planes, colours, y, value=-1, out=colours).clamp_(-1e15, 1e15)
         size = change[0].square().addcmul_(change[1], change[1]).addcmul_(change[2], change[2])
-        planes.addcdiv_(change, size.square_().add_(1), value=-self.strength * self.level)
+        share = size.mul_(max(self.level, 1e-15) ** -2).square_().add_(1).reciprocal_()
+        planes.addcmul_(change, share, value=-self.strength)
 
 
 def _noise_and_shadows(rows: Tensor, scale: Tensor) -> tuple[float, float] | None:

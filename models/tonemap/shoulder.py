@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from models.planes import log2_
+
 
 def shown(tones: Tensor, hardness: Tensor | float) -> Tensor:
     light: Tensor = torch.exp(logsigmoid(tones * (hardness * math.log(2))) / hardness)
@@ -18,8 +20,8 @@ def shown(tones: Tensor, hardness: Tensor | float) -> Tensor:
 
 def shown_(scaled: Tensor, hardness: float) -> Tensor:
     """The same in place, of tones times the hardness, and several times as fast."""
-    excess = scaled.clamp_max_(60).clamp_min(-60).exp2_().add_(1).log2_()
-    return scaled.sub_(excess).div_(hardness).exp2_()
+    excess = log2_(scaled.clamp_max_(60).clamp_min(-60).exp2_().add_(1))
+    return scaled.sub_(excess).mul_(1 / hardness).exp2_()
 
 
 def tones_of(light: Tensor, hardness: Tensor, black: float, white: float) -> Tensor:

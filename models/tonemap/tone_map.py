@@ -9,6 +9,7 @@ from torch.nn.functional import interpolate
 
 from models.colour import BT709_LUMINANCE, luminance
 from models.field import Field, Render, Size
+from models.planes import interleaved, log2_
 from models.tonemap.backbone import Controls, Plan
 from models.tonemap.repairs import ColourNoise, Specks
 from models.tonemap.shoulder import shown_
@@ -46,22 +47,22 @@ class ToneMap:
         colours = self.noise and Field(self.noise.colours, size, spline=False)
 
         def apply(strip: Tensor, rows: slice) -> Tensor:
-            if self.specks:
-                self.specks.mend_(strip, rows, size)
             planes = self._mix @ strip.flatten(0, 1).T
+            if self.specks:
+                self.specks.mend_(planes, self._mix, rows, size)
             y = planes[3].clamp_(0, 1e30)
             if self.noise and colours:
                 self.noise.smooth_(planes[:3], y, colours.planes(rows).flatten(1))
             # Only the divisor gets the floor, so that black stays black.
             ratios = planes[:3].div_(y.add_(floor)).clamp_(-MOST_RATIO, MOST_RATIO)
             slope, offset = line.planes(rows).flatten(1)
-            light = shown_(offset.addcmul_(slope, y.log2_()), hardness)
+            light = shown_(offset.addcmul_(slope, log2_(y)), hardness)
             if exposure > 0:
                 # A hard shoulder would clip what more exposure pushes into it.
                 light.div_(light.lerp(light.new_ones(()), 2**-exposure))
             if self.controls.saturation != 1:
                 ratios = _saturated(ratios, self.controls.saturation)
-            return _within_display(ratios, light).view_as(strip)
+            return interleaved(_within_display_(ratios, light).view(3, *strip.shape[:2]))
 
         return apply
 
@@ -89,20 +90,17 @@ def _saturated(ratios: Tensor, s: float) -> Tensor:
     """Raised to `s` at constant luminance. Negatives hold wide gamut."""
     before = luminance(ratios, dim=0).clamp_(0, 1)
     if s == 0:
-        return before.expand(3, -1)
+        return before.repeat(3, 1)
     ratios = ratios.abs().log2_().mul_(s).exp2_().copysign_(ratios)
     ratios *= before / luminance(ratios, dim=0).clamp_min_(1e-12)
     return ratios.clamp_(-MOST_RATIO, MOST_RATIO)
 
 
-def _within_display(ratios: Tensor, shown: Tensor) -> Tensor:
+def _within_display_(ratios: Tensor, shown: Tensor) -> Tensor:
     """Clipping a channel would turn blue skies cyan: dim and whiten at constant hue instead."""
-    brightest = torch.maximum(torch.maximum(ratios[0], ratios[1]), ratios[2])
-    fitting = torch.minimum(shown, brightest.clamp_min_(1).reciprocal_())
+    brightest = ratios[0].maximum(ratios[1]).clamp_min_(ratios[2])
+    fitting = brightest.clamp_min_(1).reciprocal_().clamp_max_(shown)
     # White makes up for the lost luminance: in part for a vivid colour, wholly for a lamp.
     whitening = (shown - fitting).mul_(shown).div_(1.000001 - fitting)
     fitting.addcmul_(fitting, whitening, value=-1)
-    # Writing through a transposed view interleaves the planes in half the time of a stack.
-    pixels = ratios.new_empty(len(shown), 3)
-    torch.addcmul(whitening, ratios, fitting, out=pixels.T)
-    return pixels
+    return torch.addcmul(whitening, ratios, fitting, out=ratios)

@@ -37,10 +37,6 @@ class SmallPipeline:
     def __init__(self, model):
         self.versions = {model: "small"}
         self.spoiled = False
-        self.sharers = 1
-
-    def share_cores(self, workers):
-        self.sharers = workers
 
     def warm_up(self):
         if self.spoiled:
@@ -74,7 +70,7 @@ class SmallPipeline:
             used_gain_map=False,
             look=inputs[0].identity,
             stack=stack,
-            seconds={"model": 0.02 * self.sharers},
+            seconds={"model": 0.02},
         )
 
 

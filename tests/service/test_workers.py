@@ -61,13 +61,13 @@ def test_workers_run_at_once_stop_together_and_leave_lone_jobs_to_the_first(depl
 
     for _ in range(4):
         until(lambda: service.redis.info("clients")["blocked_clients"] == 2)
-        assert service.ended(service.submit())["result"]["seconds"]["model"] == 0.02
+        assert service.ended(service.submit())["status"] == "succeeded"
     assert by_spare() == 0
 
     both = [service.running(service.submit(layer=f"slow:{seconds}")) for seconds in (3, 4)]
     assert [service.poll(job)["status"] for job in both] == ["running", "running"]
     queued = service.submit()
     serve.terminate()
-    assert service.ended(both[1])["result"]["seconds"]["model"] == 0.04  # on half the cores
+    assert service.ended(both[1])["status"] == "succeeded"
     assert service.ended(queued)["status"] == "queued"
     assert (serve.wait(30), by_spare()) == (0, 1)

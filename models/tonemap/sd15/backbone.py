@@ -48,6 +48,7 @@ class Sd15Backbone:
             noise_shape=(LATENT_CHANNELS, tile // PIXELS_PER_LATENT, tile // PIXELS_PER_LATENT),
             steps=PARAMETERS.steps,
             gamma=PARAMETERS.gamma,
+            uses_all_cores=True,
         )
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
