@@ -70,7 +70,7 @@ def declared(pipeline: Pipeline, scene: Floats) -> Iterator[float]:
 
     plain = shown(scene)
     for name in get_args(InputPrimaries):
-        stored = colour.convert(scene, np.linalg.inv(colour.NAMED[name].to_bt709()))
+        stored = colour.convert(scene, colour.NAMED[name].from_bt709())
         yield apart(plain, shown(stored, input_primaries=name))
     # Integer codes end at a peak, so each is compared with the light that it holds.
     for name, encode, peak in (
@@ -86,9 +86,8 @@ def _hlg_codes(light: Samples) -> Samples:
     shown = light * (transfer.WHITE_NITS / transfer.HLG_PEAK_NITS)
     luminance = np.maximum(shown @ colour.LUMINANCE, 1e-12)[..., None]
     codes = np.linspace(0, 1, 65536)
-    return np.interp(
-        shown * luminance ** (1 / transfer.HLG_GAMMA - 1), transfer.hlg_decode(codes), codes
-    )
+    scene = shown * luminance ** (1 / transfer.HLG_GAMMA - 1)
+    return np.asarray(np.interp(scene, transfer.hlg_decode(codes), codes))
 
 
 def main() -> None:

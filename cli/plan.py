@@ -51,12 +51,16 @@ def names_a_folder(output: str) -> bool:
     return Path(output).is_dir() or output.endswith(os.sep) or not Path(output).suffix
 
 
+def _singly(paths: Sequence[Path]) -> list[list[Path]]:
+    return [[path] for path in paths]
+
+
 def make_plan(
     kind: Kind,
     inputs: Sequence[str],
     output: str,
     format: str | None,
-    group: Grouping = lambda paths: [[path] for path in paths],
+    group: Grouping = _singly,
 ) -> Plan:
     out, into_folder = Path(output), names_a_folder(output)
     files, unmatched, passed_over = _images(inputs, out)

@@ -29,7 +29,7 @@ _IMAGENET_MEAN_AND_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 def standardised(codes: Tensor) -> Tensor:
     """(B, 3, h, w) code values, as networks that were trained on ImageNet take them."""
     mean, deviation = on_device(_IMAGENET_MEAN_AND_DEVIATION, codes.device)[..., None, None]
-    return (codes - mean) / deviation
+    return codes.sub(mean).div(deviation)
 
 
 class Features(NamedTuple):

@@ -10,7 +10,6 @@ import cv2
 from benchmarks.peers import Method, installed_peers
 from benchmarks.served import Served, served
 from benchmarks.speed.codecs import DECODERS, ENCODERS
-from benchmarks.speed.device import device_table
 from benchmarks.speed.features import features_table
 from benchmarks.speed.inputs import HDR_INPUTS, PHOTO_INPUTS, Inputs, make_input
 from benchmarks.speed.rivals import CLIENTS, JOBS, jobs_a_second, rivals_table
@@ -40,7 +39,7 @@ HUGE = 120
 # Below this many megapixels, a job's fixed memory hides that of its pixels.
 LEAST_FOR_MEMORY = 10
 STAGES = ("decode", "model", "encode")
-PARTS = ("rivals", "load", "service", "features", "main", "formats", "huge", "peers", "device")
+PARTS = ("rivals", "load", "service", "features", "main", "formats", "huge", "peers")
 
 
 def memory_bytes(service: Served, field: str) -> int:
@@ -141,8 +140,6 @@ def main() -> None:
         show(f"{checkout or 'Here'}: {rate:.1f} jobs a second ({JOBS} of 2 MP, {CLIENTS} clients)")
     if "peers" in parts:
         show(peers_table(input_file, sizes, repeats))
-    if "device" in parts:
-        show(device_table(arguments.scene, repeats))
 
 
 if __name__ == "__main__":

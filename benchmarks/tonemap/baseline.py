@@ -4,7 +4,6 @@ It has the model's measurements, its two curves and its last step. In place of t
 heads it has constants, and in place of sampling an unsharp mask on the unblurred hint.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -42,8 +41,7 @@ class Constants(nn.Module):
         greatest, _ = survey.ranked_channels()
         ranked = torch.cat([x[:, TELLING_RANKS] for x in (greatest, survey.ranked)], 1)
         anchor = ranked[:, -5:-4] + (ranked @ self.rank_weights)[:, None] / 10
-        survey = replace(
-            survey,
+        survey = survey._replace(
             anchor=survey.anchor + anchor,
             floor=survey.floor - anchor,
             stops=survey.stops - anchor[..., None, None],

@@ -52,7 +52,7 @@ def rolled_off(stops: Tensor, limit: Tensor | float) -> Tensor:
 def strongest(maps: Tensor) -> Tensor:
     """The most stops that highlight maps give any channel. Never 0, so that it can divide."""
     channels, core = maps.split(3, -3)
-    return (channels.amax(-3, keepdim=True) + core).clamp(min=1e-6)
+    return torch.add(channels.amax(-3, keepdim=True), core).clamp(min=1e-6)
 
 
 def shadow_depth(level: Tensor) -> Tensor:
