@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 from imaging.picture import Picture
-from imaging.raster import Raster
+from imaging.raster import Raster, once
 from imaging.reading import read
 from pipeline.inputs import InputFile
 from pipeline.kinds import Options
 
+# Of a larger scene, only the draft is remembered.
 MOST_REMEMBERED_PIXELS = 50_000_000
 MOST_DRAFT_PIXELS = 8_000_000
 
@@ -25,17 +27,23 @@ class Decoder:
             return picture
         if file.identity:
             self._remembered.clear()
-        picture = read(file.data, max_pixels=max_pixels, enough=enough, **options.decoding)
-        if enough and picture.hdr:
-            picture = replace(picture, light=_with_draft(picture.light, enough))
-        if file.identity and picture.light.width * picture.light.height <= MOST_REMEMBERED_PIXELS:
+        decode = partial(read, file.data, max_pixels=max_pixels, enough=enough, **options.decoding)
+        picture = decode()
+        small = picture.light.width * picture.light.height <= MOST_REMEMBERED_PIXELS
+        if enough and picture.hdr and (draft := _draft(picture.light, enough)):
+            whole = picture.light
+            picture = replace(picture, light=Raster.deferred(whole.size, lambda: whole, draft))
+            if file.identity and not small and picture.alpha is None:
+                light = Raster.deferred(whole.size, once(lambda: decode().light), draft)
+                self._remembered[key] = replace(picture, light=light, stored=None)
+        if file.identity and small:
             self._remembered[key] = picture
         return picture
 
 
-def _with_draft(light: Raster, side: int) -> Raster:
+def _draft(light: Raster, side: int) -> Raster | None:
     """The model's copy and the result's then take one pass over the pixels between them."""
     small = light.fitted(side)
     if small is light or small.width * small.height > MOST_DRAFT_PIXELS:
-        return light
-    return Raster.deferred(light.size, lambda: light, small.held())
+        return None
+    return small.held()

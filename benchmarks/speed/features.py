@@ -59,7 +59,10 @@ def _timed(
     yield (
         "Page: `/preview` of an EXR",
         seconds(
-            lambda: service.http.post("/preview", content=BytesIO(exr)).raise_for_status(), repeats
+            lambda: service.http.post(
+                "/preview", content=BytesIO(exr), params=SCREEN
+            ).raise_for_status(),
+            repeats,
         ),
     )
     yield "Page: a slider's step", http("tonemap", None, source=kept["id"], exposure="1", **SCREEN)

@@ -25,6 +25,14 @@ def test_a_draft_changes_no_pixel_of_the_result():
         np.testing.assert_array_equal(*(x.light.fitted(size).array() for x in (plain, drafted)))
 
 
+def test_of_a_huge_scene_the_draft_is_remembered_and_the_rest_can_still_be_had(monkeypatch):
+    monkeypatch.setattr("pipeline.decoding.MOST_REMEMBERED_PIXELS", 100)
+    decoder, kept = Decoder(), InputFile(SCENE, identity="a")
+    first, again = (decoder(kept, TonemapOptions(), 10**6, 60).light for _ in range(2))
+    assert again.draft is first.draft is not None
+    np.testing.assert_array_equal(again.array(), first.array())
+
+
 def test_the_result_says_what_the_input_was_taken_to_be(pipeline):
     taken = pipeline.run(SCENE, TonemapOptions(input_primaries="acescg")).input
     assert (taken.primaries, taken.primaries_from, taken.transfer) == ("acescg", "option", "linear")
