@@ -47,6 +47,7 @@ def main() -> None:
     if "scenes" in arguments.tables:
         methods: dict[str, Method] = {"Dodgeburn": jobs["Dodgeburn"]}
         methods["Dodgeburn, `metering=even`"] = Job(mappers["Dodgeburn"], metering="even")
+        methods["Dodgeburn, as JPEG"] = Job(mappers["Dodgeburn"], format="jpeg")
         methods |= jobs | (installed_peers() if arguments.peers else {})
         rows = [_scene_row(name, x, lights, arguments.sheets) for name, x in methods.items()]
         if arguments.peers and arguments.scenes == parser.get_default("scenes"):
