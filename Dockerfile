@@ -1,5 +1,5 @@
 # Targets: api (no torch), worker, and serve (the default: both, with a private Redis).
-FROM python:3.11-slim AS base
+FROM python:3.14-slim AS base
 
 FROM base AS api-packages
 RUN python -m venv /opt/dodgeburn

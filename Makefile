@@ -1,4 +1,4 @@
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: run test check install redis lock
@@ -17,8 +17,8 @@ check: install
 
 install: .venv/installed redis
 
-.venv/installed: requirements.lock pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: requirements.lock pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
@@ -28,6 +28,6 @@ redis: .venv/installed
 # Resolves anew in a scratch environment. Torch's own GPU libraries follow from its pin.
 lock:
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet '.[dev]' torch==2.13.0
+	build/lock/bin/pip install --quiet '.[dev]'
 	build/lock/bin/pip freeze --exclude dodgeburn | sed 's/+.*//' \
 		| grep -Eiv '^(nvidia|cuda|triton)' > requirements.lock

@@ -33,7 +33,7 @@ class Connection(HttpToolsProtocol):
     most: ClassVar[int]
 
     @classmethod
-    def limited(cls, idle_timeout: float) -> type["Connection"]:
+    def limited(cls, idle_timeout: float) -> type[Connection]:
         cls.idle_timeout, cls.most = idle_timeout, affordable_connections()
         return cls
 
@@ -50,7 +50,7 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head_bytes is not None:
             if self._head_bytes > LONGEST_HEAD:
                 self._refuse(431, f"The request's headers are over {LONGEST_HEAD} bytes.")

@@ -134,7 +134,7 @@ class Submission:
             for upload, name in zip(form.files, record.input_files, strict=True):
                 store.keep(upload.file, name)
             accepted = ledger.submit(record, require_space)
-        except (ProblemError, OSError):
+        except ProblemError, OSError:
             store.delete(record.input_files)
             raise
         if accepted.job.id != record.job.id:

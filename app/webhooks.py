@@ -35,7 +35,7 @@ def is_allowed(address: str, settings: Settings) -> bool:
     try:
         url = httpx.URL(address)
         host = url.raw_host.decode()
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         return False
     port = url.port or {"http": 80, "https": 443}.get(url.scheme)
     names = {host, f"[{host}]:{port}" if ":" in host else f"{host}:{port}"}

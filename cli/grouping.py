@@ -68,7 +68,7 @@ def _photo(path: Path) -> _Photo | None:
             if header.hdr and header.format != "raw":
                 return None
             preview, metadata = glance(file.read(), _SIDE)
-    except (ImageError, OSError):
+    except ImageError, OSError:
         return None
     series = path.parent, header.format, header.width, header.height
     tones = np.quantile(preview[..., 1], _RANKS)

@@ -32,7 +32,7 @@ class LocalEngine:
             raise click.ClickException(str(error)) from error
 
     @cached_property
-    def pipeline(self) -> "Pipeline":
+    def pipeline(self) -> Pipeline:
         """Loaded once, and only when a file is worth it: importing torch takes seconds."""
         with loading_for_life():
             from pipeline.core import Pipeline

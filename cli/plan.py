@@ -82,7 +82,12 @@ def make_plan(
     else:
         format, targets = _format_of(kind, out, format), [out]
     return Plan(
-        format, list(map(Task, groups, targets)), into_folder, unmatched, passed_over, results
+        format,
+        list(map(Task, groups, targets, strict=False)),
+        into_folder,
+        unmatched,
+        passed_over,
+        results,
     )
 
 

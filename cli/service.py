@@ -25,7 +25,7 @@ data_dir_option = click.option(
 
 
 @contextmanager
-def _configured(flags: dict[str, object]) -> Iterator["Settings"]:
+def _configured(flags: dict[str, object]) -> Iterator[Settings]:
     """Flags become DODGEBURN_* variables, which is how child processes learn of them."""
     from runtime.logs import configure_logging
     from runtime.settings import SetupError, load_settings, variable

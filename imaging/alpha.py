@@ -66,7 +66,7 @@ def covering(raster: Raster, alpha: Samples) -> Samples:
 
     def raised(strip: Floats, rows: slice) -> Samples:
         cover = to_float(alpha[rows])
-        excess = (np.minimum(colour.brightest_channel(strip), 1) - cover).clip(0)
+        excess: Samples = (np.minimum(colour.brightest_channel(strip), 1) - cover).clip(0)
         return np.minimum(cover + 2 * transfer.srgb_encode(excess), 1)
 
     return raster.collect(raised, np.empty(alpha.shape, np.float32))

@@ -43,7 +43,8 @@ class Primaries(NamedTuple):
         # Such channels hold plain XYZ: equal energy is their unit, not a white to adapt from.
         if np.allclose(self, XYZ, atol=1e-3):
             return XYZ_TO_BT709
-        return XYZ_TO_BT709 @ adaptation(white_xyz(self.white), white_xyz(D65)) @ self.to_xyz()
+        adapted = adaptation(white_xyz(self.white), white_xyz(D65))
+        return np.asarray(XYZ_TO_BT709 @ adapted @ self.to_xyz())
 
     def from_bt709(self) -> Values:
         return np.asarray(np.linalg.inv(self.to_bt709()), np.float64)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Samples = NDArray[Any]
-T = TypeVar("T")
 
 # Small enough that a strip stays in cache, large enough that Python's share of the time is slight.
 STRIP_PIXELS = 192_000
@@ -38,7 +37,7 @@ def _pool() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def once(make: Callable[[], T]) -> Callable[[], T]:
+def once[T](make: Callable[[], T]) -> Callable[[], T]:
     """Like `cache`, but strips that ask together wait for one result."""
     lock, cached = threading.Lock(), cache(make)
 
@@ -53,7 +52,7 @@ def _spans(start: int, stop: int, step: int) -> list[slice]:
     return [slice(top, min(top + step, stop)) for top in range(start, stop, step)]
 
 
-def each_span(run: Callable[[slice], T], height: int, step: int) -> list[T]:
+def each_span[T](run: Callable[[slice], T], height: int, step: int) -> list[T]:
     """Call `run(rows)` on every `step` rows, in parallel, and list the results in order."""
     spans = _spans(0, height, step)
     # A pool thread that waited for its own pool could wait for ever.
@@ -103,7 +102,7 @@ class Raster:
         start, stop, _ = rows.indices(self.height)
         return self._rows(slice(start, stop))
 
-    def each_strip(self, visit: Callable[[Floats, slice], T], height: int = 0) -> list[T]:
+    def each_strip[T](self, visit: Callable[[Floats, slice], T], height: int = 0) -> list[T]:
         """Call `visit(strip, rows)` on every strip, in parallel, and list the results in order."""
         step = height or self.strip_height
         return each_span(lambda rows: visit(self._rows(rows), rows), self.height, step)

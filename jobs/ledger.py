@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import TypeVar, cast
+from typing import cast
 
 from pydantic import ValidationError
 from redis import Redis
@@ -30,8 +30,6 @@ PROMISED = "dodgeburn:promised"  # bytes of disk for results to come, by job id
 LISTED = "dodgeburn:listed"  # set once the records of release 0.1 are in their owners' lists
 WEBHOOKS = "dodgeburn:webhooks"  # "job id:failed tries" by time due
 ENDINGS = "dodgeburn:endings"  # a channel of job ids
-
-T = TypeVar("T")
 
 
 def _record_key(job_id: str) -> str:
@@ -283,7 +281,7 @@ class Ledger:
         self._release(job_id, transaction)
         transaction.execute()
 
-    def transact(self, change: Callable[[Pipeline], T], watched: str) -> T:
+    def transact[T](self, change: Callable[[Pipeline], T], watched: str) -> T:
         """Run `change` again until nobody else has written to `watched` meanwhile."""
         untyped = cast(Callable[[Pipeline], None], change)  # redis-py types it as giving nothing
         return cast(T, self.redis.transaction(untyped, watched, value_from_callable=True))

@@ -8,14 +8,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from functools import lru_cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map_only
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 MOST_RECORDINGS = 16
 _MOST_CONSTANTS = 256
@@ -25,7 +22,7 @@ _constants_read: ContextVar[list[Any] | None] = ContextVar("constants_read", def
 _one_at_a_time = threading.RLock()
 
 
-def constant(make: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def constant[**Arguments, Result](make: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Caches tensors that depend only on sizes and a device. They must not be changed."""
     cached: Any = lru_cache(_MOST_CONSTANTS)(torch.inference_mode(False)(make))
 
@@ -44,7 +41,9 @@ def on_device(values: tuple[Any, ...], device: torch.device) -> Tensor:
     return torch.tensor(values, dtype=torch.float32, device=device)
 
 
-def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def replayed[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """For a function that neither reads its tensors' values in Python nor changes them.
 
     Tensors may come in tuples, and every other argument must be hashable.

@@ -30,12 +30,12 @@ class Steadied:
         self._values = np.array([format.decode(look) for look in looks.values()])
         if format.starts_with_level:
             own = self._values[:, 0]
-            lit = own > [self._envelope(own, place) - BLACK_STOPS for place in self._places]
+            lit = own > [self._envelope(own, place) - BLACK_STOPS for place in looks]
             self._places, self._values = self._places[lit], self._values[lit]
             # The mean alone would blow out the bright end of a fade.
-            means = [self._mean(place)[0] for place in self._places]
+            means = [self._mean(place)[0] for place in self._places.tolist()]
             wanted = np.maximum(means, self._values[:, 0] - MOST_OVEREXPOSURE_STOPS)
-            self._levels = [self._envelope(wanted, place) for place in self._places]
+            self._levels = [self._envelope(wanted, place) for place in self._places.tolist()]
 
     def at(self, place: int) -> str:
         values = self._mean(place)

@@ -37,6 +37,8 @@ def batches(make: MakeBatch, seeds: list[int], first_step: int, loaders: int) ->
         sampler=count(first_step),
         num_workers=loaders,
         pin_memory=torch.cuda.is_available(),
+        # The examples are drawn from gigabytes that only a fork shares.
+        multiprocessing_context="fork" if loaders else None,
         worker_init_fn=_on_one_thread,
     )
 

@@ -37,7 +37,7 @@ class Heartbeat:
         self._reported_at = 0.0
         self._reporting = threading.Lock()  # strips report from several threads
 
-    def __enter__(self) -> "Heartbeat":
+    def __enter__(self) -> Heartbeat:
         # Python's handlers wait for the main thread, which may be in a long call until killed.
         self._signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from redis import RedisError
 
@@ -22,8 +22,6 @@ from worker.heartbeat import Canceled, Heartbeat
 log = logging.getLogger("dodgeburn.worker")
 
 OUTAGE_SECONDS = 120  # how long finished work is held for Redis or the store to come back
-
-T = TypeVar("T")
 
 
 class Engine(Protocol):
@@ -153,7 +151,7 @@ class Runner:
                 self._store.delete(record.attempt_files(record.ticket))
             raise
 
-    def _despite_outage(self, action: Callable[[], T]) -> T:
+    def _despite_outage[T](self, action: Callable[[], T]) -> T:
         deadline = time.monotonic() + min(OUTAGE_SECONDS, self._ledger.settings.stall_timeout / 2)
         while True:
             try:

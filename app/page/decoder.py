@@ -50,7 +50,7 @@ class Decoder:
         self.start()
         try:
             failure, answer = self._exchange(file, request)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             log.error("preview crashed", extra=fields(status=self._stop()))
             raise ProblemError(422, render.UNREADABLE) from None
         except BaseException:

@@ -122,7 +122,7 @@ def _developed(
 
     def blend(rows: slice) -> None:
         strip = samples[rows]
-        over = colour.brightest_channel(strip) > coded(gains.min())
+        over = colour.brightest_channel(strip) > coded(gains.min(keepdims=True))
         pixels = (strip[over] / np.float32(65535)) ** exponent
         strip[over] = coded(blended(pixels, float(gains.min())))
 
@@ -157,7 +157,7 @@ def _lineariser(
     by_row = np.resize(numbers(page, "BlackLevelDeltaV", 0), height)[:, None, None]
     by_column = np.resize(numbers(page, "BlackLevelDeltaH", 0), width)[:, None]
     full = table.max() if table.size else 1 if floats else 2**page.bitspersample - 1
-    whites = numbers(page, "WhiteLevel", full).astype(np.float32)
+    whites = numbers(page, "WhiteLevel", float(full)).astype(np.float32)
     first, second, _ = _opcodes(page)
 
     def looked_up(values: Samples) -> Samples:

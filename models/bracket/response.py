@@ -25,7 +25,8 @@ _FIRM = 1e4
 def plain_stops(levels: Array) -> Array:
     """The base-2 logarithm of the light that sRGB gives a level."""
     signal = np.maximum(levels, 1e-3) / 255
-    return np.log2(np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4))
+    light = np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+    return np.asarray(np.log2(light))
 
 
 @dataclass(frozen=True, eq=False)

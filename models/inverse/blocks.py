@@ -1,7 +1,5 @@
 """The blocks of the exposure models. Each takes and returns (B, C, H, W) features."""
 
-from typing import TypeVar
-
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -9,10 +7,8 @@ from torch.nn import functional as F
 
 HEAD_WIDTH = 16
 
-Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
-
-def zeroed(layer: Layer) -> Layer:
+def zeroed[Layer: (nn.Conv2d, nn.Linear)](layer: Layer) -> Layer:
     """A layer that adds nothing until it is trained."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -16,8 +16,6 @@ from models.errors import WeightsError
 
 WEIGHTS = Path(__file__).parent
 FORMAT_VERSION = "1"
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def read_weights(path: Path) -> Weights:
     return Weights(tensors, json.loads(metadata["config"]), digest[:12])
 
 
-def load_network(
+def load_network[Network: nn.Module](
     path: Path, build: Callable[[Weights], Network], what: str, *, assign: bool = False
 ) -> tuple[Network, str]:
     """A frozen network and the version of its weights. `build` may add tensors that they lack."""

@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--stages", nargs="+", choices=STAGES, help="by default those not given")
     parser.add_argument("--width", type=int, default=Architecture.width)
     parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument("--shots", type=int, default=200_000, help="taken first, for the reader")
+    parser.add_argument("--shots", type=int, default=600_000, help="taken first, for the reader")
     parser.add_argument("--reader", type=Path, help="weights whose trained reader to keep")
     parser.add_argument("--start", type=Path, help="whole weights to go on from")
     parser.add_argument("--rate", type=float, default=1, help="a factor on the learning rate")
@@ -76,7 +76,7 @@ def main(command_line: list[str] | None = None) -> None:
 
     if "reader" in stages:
         first = _share(run, READER_SHARE if "stack" in stages else 1, run.folder / "reader")
-        shots = survey(scenes, arguments.shots, run.seed, first.folder)
+        shots = survey(scenes, arguments.shots, first)
         train(_paced(ResponseRecipe(network.reader, shots), arguments.rate), first)
         run = _share(run, 1 - READER_SHARE, run.folder)
     if "stack" in stages:
@@ -88,7 +88,7 @@ def main(command_line: list[str] | None = None) -> None:
         rng = np.random.default_rng(run.seed)
         torch.manual_seed(run.seed)
         phones = survey_phones(phone_photos(arguments.phones), network.cpu())
-        kinds = survey_kinds(scenes, arguments.shots // 40 + 2, rng)
+        kinds = survey_kinds(scenes, arguments.shots // 120 + 2, rng)
         last = replace(run, folder=run.folder / "lift", steps=LIFT_STEPS)
         train(LiftRecipe(network, phones, kinds), last)
     save_stack(network, run.folder)

@@ -49,7 +49,7 @@ def with_white_thing(scene: Light, rng: Generator) -> Light:
     zoom = rng.uniform(0.4, 0.9) * size[0] / _SIDE
     placed = np.column_stack([zoom * np.eye(2), rng.uniform(-0.1, 0.5, 2) * size])
     cover = cv2.warpAffine(_shapes(rng), placed, size)[..., None]
-    grain = rng.standard_normal(rng.integers(3, 36, 2), dtype=np.float32)
+    grain = rng.standard_normal(rng.integers(3, 36, 2).tolist(), dtype=np.float32)
     folds = np.tanh(cv2.resize(grain, size, interpolation=cv2.INTER_CUBIC)) - 0.7
     white = rng.uniform(0.8, 1.15) * np.exp2(rng.normal(0, 0.04, 3))
     thing = np.exp2(log_uniform(rng, 0.05, 0.6) * folds)[..., None] * white
@@ -124,9 +124,9 @@ def _page(rng: Generator, photo: Codes) -> Codes:
         x, y, width, height = (int(v) for v in rng.integers([0, 0, 30, 30], [110, 110, 146, 146]))
         page[y : y + height, x : x + width] = cv2.resize(photo, (width, height))
     if dark or rng.random() < 0.8:
-        scale, left = log_uniform(rng, 0.15, 0.8), int(rng.integers(2, 70))
+        scale, margin = log_uniform(rng, 0.15, 0.8), int(rng.integers(2, 70))
         ink = [255 if dark else int(rng.integers(0, 90))] * 3
         for y in range(rng.integers(10, 70), rng.integers(130, _SIDE), int(40 * scale)):
             text = _words(rng, rng.uniform(5, 12) / scale)
-            cv2.putText(page, text, (left, y), cv2.FONT_HERSHEY_SIMPLEX, scale, ink)
+            cv2.putText(page, text, (margin, y), cv2.FONT_HERSHEY_SIMPLEX, scale, ink)
     return page

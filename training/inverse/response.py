@@ -1,12 +1,13 @@
 """First stage: the response reader, which needs only each shot's statistics and so learns fast."""
 
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
 from torch import Tensor, nn
-from tqdm import trange
+from tqdm import tqdm
 
 from evaluation.pu21 import PU21_PEAK, pu21
 from evaluation.sheets import contact_sheet
@@ -15,9 +16,9 @@ from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import ResponseReader, level_light, straightened
 from models.inverse.statistics import by_level, lattices, level_statistics
 from models.weights import save_weights
-from training.batches import Batch
+from training.batches import Batch, batches
 from training.inverse.scenes import Scenes, stack_shots
-from training.loop import Recipe
+from training.loop import Recipe, Run
 from training.muon import Muon
 
 # Errors below about 40 dB are not worth chasing.
@@ -57,21 +58,22 @@ def _unclipped(stops: Tensor, share: Tensor, camera: Tensor) -> Tensor:
     return stops.where(trusted, camera + offset)
 
 
-def survey(scenes: Scenes, shots: int, seed: int, folder: Path) -> Batch:
-    """Descriptions of that many shots, kept in `folder` in parts so that a run can resume."""
-    folder.mkdir(parents=True, exist_ok=True)
-    parts = []
-    for start in trange(0, shots, SHOTS_A_PART, desc="photographing"):
-        count = min(SHOTS_A_PART, shots - start)
-        path = folder / f"shots-{seed}-{start}-{count}.pt"
-        if not path.exists():
-            rng = np.random.default_rng([seed, start])
-            groups = ([scenes.shoot(rng) for _ in range(8)] for _ in range(0, count, 8))
-            described = _joined([describe(stack_shots(group)) for group in groups])
-            torch.save(described, folder / "shots.partial")
-            (folder / "shots.partial").replace(path)
-        parts.append(torch.load(path, weights_only=True))
-    return _joined(parts)
+def survey(scenes: Scenes, shots: int, run: Run) -> Batch:
+    """Descriptions of about that many shots, kept in parts so that a run can resume."""
+    count = min(SHOTS_A_PART, shots)
+
+    def part(rng: np.random.Generator) -> Batch:
+        groups = ([scenes.shoot(rng) for _ in range(8)] for _ in range(0, count, 8))
+        return _joined([describe(stack_shots(group)) for group in groups])
+
+    run.folder.mkdir(parents=True, exist_ok=True)
+    paths = [run.folder / f"shots-{run.seed}-{count}-{n}.pt" for n in range(shots // count)]
+    done = len(list(takewhile(Path.exists, paths)))
+    parts = batches(part, [run.seed], done, run.loaders)
+    for path in tqdm(paths[done:], "photographing"):
+        torch.save(next(parts), run.folder / "shots.partial")
+        (run.folder / "shots.partial").replace(path)
+    return _joined([torch.load(path, weights_only=True) for path in paths])
 
 
 def _joined(parts: list[Batch]) -> Batch:
@@ -95,7 +97,7 @@ def log_error(curve: Tensor, batch: Batch) -> Tensor:
 
 class ResponseRecipe(Recipe):
     learning_rate = 3e-3
-    weight_decay = 0.15
+    weight_decay = 0.05
 
     def __init__(self, reader: ResponseReader, shots: Batch) -> None:
         super().__init__()

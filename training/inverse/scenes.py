@@ -154,7 +154,8 @@ def _shading(rng: Generator) -> Light:
     """Smooth, uneven lighting, so that few panoramas give many distributions of light."""
     cells = int(rng.integers(2, 6))
     stops = rng.normal(0, rng.uniform(0.2, 1.6), (cells, cells)).astype(np.float32)
-    return np.exp2(cv2.resize(stops, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))[..., None]
+    smooth = cv2.resize(stops, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(np.exp2(smooth)[..., None])
 
 
 def _walls(rng: Generator) -> Light:

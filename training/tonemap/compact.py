@@ -40,7 +40,7 @@ class Stage(Recipe):
         self, network: DualControlNetwork, examples: Examples, batch_size: int, controlled: bool
     ) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.examples = examples
         self.batch_size = batch_size
         self.controlled = controlled
