@@ -14,6 +14,9 @@ from runtime.settings import Settings, SetupError
 
 log = logging.getLogger("dodgeburn.api")
 
+# Portable builds of Python lack the name. The number is Linux's.
+_TCP_NOTSENT_LOWAT = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
+
 
 class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, waiter: JobWaiter) -> None:
@@ -40,7 +43,7 @@ def run_api(settings: Settings) -> None:
     # asyncio turns off Nagle's 40 ms delay only on sockets that it has made itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Without this the kernel takes megabytes at a time, and a slow reader looks like a silent one.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 256 << 10)
+    listener.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 256 << 10)
     config = uvicorn.Config(
         app,
         http=Connection.limited(settings.idle_timeout),

@@ -25,7 +25,7 @@ def _limits(controller: str, *names: str) -> Iterator[list[int]]:
 
 
 def usable_cores() -> float:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count()
     quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([cores or 1, *(quota / period for quota, period in quotas if quota > 0)])
 

@@ -30,7 +30,7 @@ def encode_exr(samples: Samples) -> bytes:
 
 
 def _decode_jpeg(data: bytes) -> Samples:
-    return np.asarray(imagecodecs.jpeg8_decode(data))
+    return np.asarray(imagecodecs.jpeg_decode(data))
 
 
 DECODERS: dict[str, Callable[[bytes], Samples]] = {
@@ -71,12 +71,12 @@ ENCODERS: dict[str, Callable[[Samples], object]] = {
         samples,
         QUALITY,
         speed=9,
-        pixelformat="420",
+        pixelformat="yuv420",
         bitspersample=8 if samples.itemsize == 1 else 10,
         numthreads=thread_count(),
     ),
     "jxl": partial(imagecodecs.jpegxl_encode, level=QUALITY, effort=3, numthreads=thread_count()),
     "webp": partial(imagecodecs.webp_encode, level=QUALITY, lossless=False, method=2),
-    "jpeg": partial(imagecodecs.jpeg8_encode, level=QUALITY),
-    "ultrahdr": partial(imagecodecs.jpeg8_encode, level=QUALITY),
+    "jpeg": partial(imagecodecs.jpeg_encode, level=QUALITY),
+    "ultrahdr": partial(imagecodecs.jpeg_encode, level=QUALITY),
 }

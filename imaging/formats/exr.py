@@ -207,7 +207,6 @@ def _can_pick(layer: _Layer, part: Attributes) -> bool:
 
 
 def _samples(data: bytes, layer: _Layer, part: Attributes, primaries: Primaries) -> Samples:
-    OpenEXR.set_global_thread_count(thread_count())
     data, names = exr_channels.part_alone(data, layer.part), sorted(layer.channels.values())
     if _can_pick(layer, part):
         decoded = exr_channels.some_channels(data, names)

@@ -8,7 +8,7 @@ import numpy as np
 import OpenEXR
 
 from imaging.binary import take, unpack
-from imaging.raster import Samples
+from imaging.raster import Samples, thread_count
 
 _TYPES = (np.uint32, np.float16, np.float32)
 _TILED, _LONG_NAMES, _MULTIPART = 0x200, 0x400, 0x1000
@@ -23,6 +23,7 @@ def part_alone(data: bytes, part: int) -> bytes:
 
 def every_channel(data: bytes, *, interleaved: bool) -> dict[str, Samples]:
     """Of a file with one part. Interleaving raises ValueError if the channels differ in type."""
+    OpenEXR.set_global_thread_count(thread_count())
     parts = OpenEXR.File(BytesIO(data), separate_channels=not interleaved).parts
     # The library drops a part that it cannot read, and raises nothing.
     if not parts:
@@ -40,9 +41,11 @@ def some_channels(data: bytes, names: list[str]) -> dict[str, Samples]:
     types = {name.decode(): kind[0] for name, kind in _CHANNEL.findall(attributes[b"channels"])}
     width, height = right - left + 1, bottom - top + 1
     planes = {name: np.empty((height, width), _TYPES[types[name]]) for name in names}
+    # Its threads would read the stream without Python's lock, and crash.
+    OpenEXR.set_global_thread_count(0)
     try:
         file = OpenEXR.InputFile(BytesIO(data))
-        # It holds Python's lock while it decodes, and every channel of a block for each thread.
+        # It holds Python's lock while it decodes, so others get a turn between blocks.
         for row in range(0, height, BLOCK_ROWS):
             last = min(top + row + BLOCK_ROWS - 1, bottom)
             bands = file.channels(names, scanLine1=top + row, scanLine2=last)

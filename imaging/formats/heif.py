@@ -112,7 +112,7 @@ def encode_avif(output: Output) -> bytes:
         min(output.quality, 99),  # 100 would switch to RGB planes, which few players show.
         speed=_SPEED,
         bitspersample=output.bits,
-        pixelformat="444" if output.quality >= _FULL_CHROMA_QUALITY else "420",
+        pixelformat="yuv444" if output.quality >= _FULL_CHROMA_QUALITY else "yuv420",
         primaries=primaries,
         transfer=16 if pq else 13,
         matrix=9 if pq else 6,

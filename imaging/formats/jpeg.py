@@ -7,7 +7,6 @@ from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO, cast
 
-import cv2
 import imagecodecs
 import numpy as np
 from PIL import JpegImagePlugin
@@ -32,11 +31,7 @@ from imaging.samples import picture_of
 _ADOBE_RGB = Space.of(colour.BT709._replace(green=(0.21, 0.71)), transfer.gamma(563 / 256))
 # Baseline, extended and progressive Huffman coding: what every viewer opens.
 _COMMON_FRAMES = (0xC0, 0xC1, 0xC2)
-_REDUCED = {
-    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
-    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
-}
+_REDUCTIONS = (8, 4, 2)
 _FILLER = bytes(range(255))
 _FULL_CHROMA_QUALITY = 95
 _JFIF = segments.JFIF.segment(b"\1\1\0\0\1\0\1\0\0")
@@ -107,7 +102,7 @@ def encode(output: Output) -> bytes:
 def compress(samples: Samples, quality: int) -> list[memoryview]:
     """The tables and, last, the scan of a JPEG of `samples`."""
     subsampling = "444" if quality >= _FULL_CHROMA_QUALITY or samples.ndim == 2 else "420"
-    data = imagecodecs.jpeg8_encode(samples, quality, subsampling=subsampling, optimize=False)
+    data = imagecodecs.jpeg_encode(samples, quality, subsampling=subsampling, optimize=False)
     return segments.sound_image_data(data)
 
 
@@ -138,20 +133,15 @@ def _reduction(head: Head, enough: int | None) -> int:
     """By how much libjpeg may shrink as it decodes. A remainder would shift the picture."""
     if not (enough and _is_common(head)):
         return 1
-    exact = (x for x in _REDUCED if head.width % x == head.height % x == 0)
+    exact = (x for x in _REDUCTIONS if head.width % x == head.height % x == 0)
     return next((x for x in exact if max(head.width, head.height) >= x * enough), 1)
 
 
 def _samples(data: bytes, head: Head, reduction: int = 1) -> Samples:
     def decoded(image: bytes) -> Samples:
-        if reduction > 1:
-            flags = _REDUCED[reduction] | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-            if (reduced := cv2.imdecode(np.frombuffer(image, np.uint8), flags)) is None:
-                raise ValueError("its image data is corrupt")
-            return reduced
         if head.components == 4:  # Pillow knows Adobe's ways with CMYK.
             return np.asarray(JpegImagePlugin.JpegImageFile(BytesIO(image)))
-        return cast(Samples, imagecodecs.jpeg8_decode(image))
+        return cast(Samples, imagecodecs.jpeg_decode(image, scale=reduction))
 
     _, end, closed = segments.image_data(data, head.start)
     image = b"".join([memoryview(data)[head.start : end], EOI])

@@ -14,7 +14,7 @@ from tests.imaging.test_gain_maps import glowing
 def test_a_small_copy_of_a_jpeg_needs_no_full_decoding(data, monkeypatch):
     whole, drafted = read(data).light, read(data, enough=24).light
     with monkeypatch.context() as patch:
-        patch.setattr(imagecodecs, "jpeg8_decode", None)
+        patch.setattr(imagecodecs, "jpeg_decode", None)
         assert_same_light(drafted.fitted(20).array(), whole.fitted(20).array(), 0.06)
         assert drafted.sampled(12, 8).array().shape == (8, 12, 3)
     assert drafted.draft.size == (24, 16)

@@ -58,7 +58,7 @@ def tags_sharing_their_bytes():
 
 
 def tile_of_a_huge_jpeg():
-    tile = bytearray(imagecodecs.jpeg8_encode(np.zeros((16, 16, 3), "u1")))
+    tile = bytearray(imagecodecs.jpeg_encode(np.zeros((16, 16, 3), "u1")))
     struct.pack_into(">HH", tile, tile.index(b"\xff\xc0") + 5, 30_000, 30_000)
     return by_hand([bytes(tile)], {258: [8] * 3, 259: [7], 322: [16], 323: [16]}, 16, 16, **TILES)
 

@@ -178,14 +178,13 @@ def test_sixteen_bits_are_kept_and_do_not_mean_hdr(encode):
 
 
 def test_twelve_bit_jpeg_is_scaled():
-    data = imagecodecs.jpeg8_encode(codes(srgb(LIGHT), 12), 99, bitspersample=12)
+    data = imagecodecs.jpeg_encode(codes(srgb(LIGHT), 12), 99, bitspersample=12)
     assert_same_light(light_of(data), LIGHT, 0.05)
 
 
 @pytest.mark.parametrize("bits", [12, 16])
 def test_deep_jpeg_xl_is_scaled(bits):
-    # imagecodecs tags these depths as linear.
-    data = imagecodecs.jpegxl_encode(codes(LIGHT, bits), bitspersample=bits, effort=1)
+    data = imagecodecs.jpegxl_encode(codes(srgb(LIGHT), bits), bitspersample=bits, effort=1)
     assert_same_light(light_of(data), LIGHT, 0.01)
     assert not read(data).hdr
 

@@ -47,6 +47,7 @@ def dng(samples, *tags, black=BLACK, white=WHITE, linear=False, **options):
         *([] if linear else [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]),
     ]
     photometric = "linear_raw" if linear else "cfa"
+    options |= {"planarconfig": "contig"} if linear else {}
     tifffile.imwrite(file := BytesIO(), samples, photometric=photometric, extratags=tags, **options)
     return file.getvalue()
 
@@ -111,7 +112,7 @@ def test_lens_shading_for_each_site_is_undone():
     assert_developed(dng(counts(shaded), opcodes(2, *maps)))
     # As phones save it: lossless JPEG, with two sites side by side in each of its pixels.
     pairs = counts(shaded).reshape(HEIGHT, -1, 2)
-    tile = imagecodecs.jpeg8_encode(pairs, lossless=True, bitspersample=16)
+    tile = imagecodecs.jpeg_encode(pairs, lossless=True, bitspersample=16)
     layout = {"shape": (HEIGHT, WIDTH), "dtype": "u2", "tile": (HEIGHT, WIDTH)}
     assert_developed(
         retagged(dng(iter([tile]), opcodes(2, *maps), compression="zlib", **layout), Compression=7)
