@@ -174,4 +174,4 @@ def _unreadable(error: Exception) -> str:
     named = re.search(r"GLOBAL (\S+)", str(error))
     if isinstance(error, pickle.UnpicklingError) and named:
         return f"holds more than weights: loading it would run {named[1]}"
-    return "is not a PyTorch or safetensors checkpoint, or is cut off"
+    return "is not a safetensors file or a checkpoint of PyTorch 1.6 or later, or is cut off"

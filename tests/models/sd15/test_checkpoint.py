@@ -30,14 +30,19 @@ def lightning(state, **more):
     [
         lambda path: torch.save(lightning(SMALL), path),
         lambda path: torch.save(SMALL, path),
-        lambda path: torch.save(SMALL, path, _use_new_zipfile_serialization=False),
         lambda path: save_file(SMALL, path),
     ],
-    ids=["lightning", "bare", "unzipped", "safetensors"],
+    ids=["lightning", "bare", "safetensors"],
 )
 def test_every_container_is_read_whatever_its_name(save, tmp_path):
     save(tmp_path / "last.ckpt")
     assert read_tensors(tmp_path / "last.ckpt")["model.weight"].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+def test_the_format_that_torch_cannot_read_safely_is_refused_by_its_age(tmp_path):
+    torch.save(SMALL, tmp_path / "last.ckpt", _use_new_zipfile_serialization=False)
+    with pytest.raises(WeightsError, match=r"PyTorch 1\.6 or later"):
+        read_tensors(tmp_path / "last.ckpt")
 
 
 def test_an_old_lightning_file_is_read_without_lightning(tmp_path, monkeypatch):
@@ -64,7 +69,7 @@ def test_code_in_a_checkpoint_is_named_and_not_run(tmp_path):
 @pytest.mark.parametrize("content", [b"", b"<html>Sign in</html>", b"\xff\xd8\xff\xe0" * 9])
 def test_other_files_are_refused(content, tmp_path):
     (tmp_path / "last.ckpt").write_bytes(content)
-    with pytest.raises(WeightsError, match="not a PyTorch or safetensors checkpoint"):
+    with pytest.raises(WeightsError, match="not a safetensors file or a checkpoint"):
         read_tensors(tmp_path / "last.ckpt")
 
 
