@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -52,8 +51,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
                 return load_file(path)
             with torch.serialization.safe_globals([(_Inert, LIGHTNING_CALLBACK)]):
                 # Mapped, so that gigabytes of optimiser state are never read.
-                mapped = zipfile.is_zipfile(file)
-                stored = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
+                stored = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         # An unpickler fed the wrong bytes can raise nearly anything.
         except Exception as error:
             raise WeightsError(f"{path} {_unreadable(error)}.") from error
