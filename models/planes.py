@@ -1,5 +1,7 @@
 """Steps of the full-size pass that NumPy and OpenCV do several times faster than torch on a CPU."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -9,8 +11,8 @@ from torch import Tensor
 def log2_(positive: Tensor) -> Tensor:
     if not positive.is_cpu:
         return positive.log2_()
-    np.log2(values := positive.numpy(), out=values)
-    return positive
+    cv2.log(row := positive.view(1, -1).numpy(), row)
+    return positive.mul_(1 / math.log(2))
 
 
 def interleaved(planes: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Files and options in, a result out: what workers, local commands and benchmarks all run."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from io import BytesIO
 from pkgutil import resolve_name
 
@@ -16,6 +16,7 @@ from models.device import best_device, keep_to_one_thread
 from models.errors import DeviceError, WeightsError
 from models.inverse import InverseToneMapper
 from models.tonemap.mapper import ToneMapper
+from models.tonemap.tone_map import ToneMap
 from pipeline.admission import OpenFile, admit
 from pipeline.catalogue import DEFAULT_MODEL, MODELS, ModelName
 from pipeline.decoding import Decoder
@@ -40,6 +41,7 @@ class Pipeline:
         self.tone_mapper = tone_mapper
         self.inverse = inverse
         self._decoder = Decoder()
+        self._last_tone_map: dict[Hashable, ToneMap] = {}
         self.device = str(tone_mapper.backbone.device)
         self.versions: dict[str, str] = {model: tone_mapper.version}
         if inverse:
@@ -110,6 +112,7 @@ class Pipeline:
             self.tone_mapper,
             self.inverse,
             self._decoder,
+            self._last_tone_map,
         )
         result: Result = resolve_name(BRACKET_RUNNER if len(work.files()) > 1 else kind.runner)(
             work, options

@@ -1,5 +1,8 @@
 """Runs the tone-mapping job."""
 
+from collections.abc import Hashable
+from dataclasses import replace
+
 import torch
 
 from imaging.alpha import fitted, visible
@@ -10,6 +13,7 @@ from imaging.reading import read
 from imaging.writing import write_sdr
 from models.tonemap.infrared import fuse, infrared_gain
 from models.tonemap.mapper import Controls
+from models.tonemap.tone_map import Rendition, ToneMap
 from pipeline.kinds.tonemap import LOOK, NIR, TonemapOptions
 from pipeline.result import Result
 from pipeline.stages import DECODED, MODELLED
@@ -18,6 +22,7 @@ from pipeline.work import Work
 
 NOISE_ROWS = 12
 HELD_PIXELS = 8_000_000
+APPLIED_LATER = {"exposure", "saturation", "quality", "metadata"}
 
 
 def run(work: Work, options: TonemapOptions) -> Result:
@@ -64,11 +69,28 @@ def _shown_and_look(
         # One trip through the full-size pixels then serves the model too.
         if scene.width >= 2 * working[0] and scene.height >= 2 * working[1]:
             whole = scene
-    small = reduced(visible(whole, picture), working, work.device)
-    rows = tensor(scene.sampled(scene.width, min(scene.height, NOISE_ROWS)).array(), work.device)
-    tone_map = mapper(small, size, controls, work.stages.report_model, rows=rows)
+    key = _key(work, options)
+    tone_map: ToneMap | Rendition
+    if earlier := work.last_tone_map.get(key):
+        tone_map = replace(earlier, controls=controls)
+    else:
+        small = reduced(visible(whole, picture), working, work.device)
+        rows = scene.sampled(scene.width, min(scene.height, NOISE_ROWS)).array()
+        report = work.stages.report_model
+        tone_map = mapper(small, size, controls, report, rows=tensor(rows, work.device))
+        if key and isinstance(tone_map, ToneMap):
+            work.last_tone_map.clear()
+            work.last_tone_map[key] = tone_map
     look = LOOK.encode(tone_map.look) if tone_map.look else None
     return mapped(scene, tone_map.render(scene.size), work.device), look
+
+
+def _key(work: Work, options: TonemapOptions) -> Hashable:
+    """What a tone map depends on. None unless the upload is kept, and so may come again."""
+    identities = tuple(file.identity for file in work.inputs)
+    if work.merged or not all(identities):
+        return None
+    return identities, options.model_dump_json(exclude=APPLIED_LATER)
 
 
 def _enough(work: Work, options: TonemapOptions) -> int | None:

@@ -1,6 +1,6 @@
 """One job in hand: its files, the models, and its progress."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from imaging.picture import Encoded, Picture
 from models.inverse import InverseToneMapper
 from models.tonemap.mapper import ToneMapper
+from models.tonemap.tone_map import ToneMap
 from pipeline.decoding import Decoder
 from pipeline.inputs import InputFile
 from pipeline.kinds import Options
@@ -26,6 +27,8 @@ class Work:
     tone_mapper: ToneMapper
     inverse: InverseToneMapper | None
     decoder: Decoder
+    last_tone_map: dict[Hashable, ToneMap]
+    """Of kept uploads, by all that it depends on."""
     merged: Picture | None = None
     """What a bracket's frames gave, which then stands for them."""
 

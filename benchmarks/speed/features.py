@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,20 @@ def _timed(
             repeats,
         ),
     )
-    yield "Page: a slider's step", http("tonemap", None, source=kept["id"], exposure="1", **SCREEN)
+    yield (
+        "Page: a step of `exposure`",
+        http("tonemap", None, source=kept["id"], exposure="1", **SCREEN),
+    )
+    detail = count(1)
+    yield (
+        "Page: a step of `detail`",
+        seconds(
+            lambda: service.convert(
+                "tonemap", None, source=kept["id"], detail=str(next(detail) / 100), **SCREEN
+            ),
+            repeats,
+        ),
+    )
     service.http.delete(f"/jobs/{kept['id']}")
     yield "Command: EXR to JPEG", command_seconds("tonemap", [exr])
     yield (

@@ -1,7 +1,10 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from imaging.errors import AlreadyHdrError
+from pipeline.core import Pipeline
 from pipeline.decoding import Decoder
 from pipeline.inputs import InputFile
 from pipeline.kinds import InverseOptions, TonemapOptions
@@ -31,6 +34,24 @@ def test_of_a_huge_scene_the_draft_is_remembered_and_the_rest_can_still_be_had(m
     first, again = (decoder(kept, TonemapOptions(), 10**6, 60).light for _ in range(2))
     assert again.draft is first.draft is not None
     np.testing.assert_array_equal(again.array(), first.array())
+
+
+@pytest.mark.parametrize(
+    ("change", "runs"),
+    [
+        ({"exposure": 1, "saturation": 0.5}, 1),
+        ({"detail": 2}, 2),
+        ({"metering": "even"}, 2),
+        ({"input_primaries": "acescg"}, 2),
+    ],
+)
+def test_a_kept_upload_is_modelled_again_only_if_that_would_differ(change, runs, pipeline):
+    mapper = Mock(wraps=pipeline.tone_mapper, backbone=pipeline.tone_mapper.backbone, version="")
+    own, kept = Pipeline(mapper), [InputFile(SCENE, identity="a")]
+    own.run(kept, TonemapOptions())
+    again = own.run(kept, options := TonemapOptions(**change))
+    assert mapper.call_count == runs
+    assert again.data == pipeline.run(SCENE, options).data
 
 
 def test_the_result_says_what_the_input_was_taken_to_be(pipeline):

@@ -28,7 +28,6 @@ from models.inverse.stack import (
     shadow_depth,
     tabulate,
 )
-from models.scene_reader import Features
 from training.batches import Batch
 from training.inverse.critics import MaskedAdversary, PerceptualLoss
 from training.inverse.labels import best_stops
@@ -95,8 +94,8 @@ class StackRecipe(Recipe):
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         down, up = best_stops(batch["truth"][..., 4::9, 4::9])
         batch = {**batch, "down": down, "up": up}
-        with torch.no_grad(), torch.autocast(batch["photo"].device.type, torch.bfloat16):
-            scene = Features(*(x.float() for x in read_scene(batch["photo"])))
+        with torch.no_grad():
+            scene = read_scene(batch["photo"])
         prediction = self.network(Evidence.of(batch["photo"], batch["guess"]), scene)
         # One pixel of each cell of the grid, a different one each step.
         top, left = torch.randint(SIDE // P.grid, (2,)).tolist()
