@@ -36,7 +36,7 @@ _DARK = 1e-6
 def run(work: Work, options: Options) -> Result:
     if isinstance(options, InverseOptions) and options.look:
         raise ImageError("A bracket's light is measured, so no look applies. Leave `look` out.")
-    picture, frames = merged(work, options)
+    picture, frames = work.decoder.merged(work.files(), options, lambda: merged(work, options))
     work = replace(work, merged=picture)
     if isinstance(options, TonemapOptions):
         result = tonemap.run(work, options)

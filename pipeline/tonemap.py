@@ -88,7 +88,7 @@ def _shown_and_look(
 def _key(work: Work, options: TonemapOptions) -> Hashable:
     """What a tone map depends on. None unless the upload is kept, and so may come again."""
     identities = tuple(file.identity for file in work.inputs)
-    if work.merged or not all(identities):
+    if not all(identities):
         return None
     return identities, options.model_dump_json(exclude=APPLIED_LATER)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from imaging.errors import AlreadyHdrError
+from imaging.reading import read
 from pipeline.core import Pipeline
 from pipeline.decoding import Decoder
 from pipeline.inputs import InputFile
@@ -20,6 +21,18 @@ def test_a_kept_upload_is_decoded_again_only_if_it_is_read_differently():
     assert decoder(InputFile(SCENE), TonemapOptions(), 10**6, 60) is not first
     assert decoder(kept, TonemapOptions(exposure=1), 10**6, 60) is first
     assert decoder(kept, TonemapOptions(input_primaries="acescg"), 10**6, 60) is not first
+
+
+def test_a_kept_bracket_is_merged_again_only_for_another_view():
+    decoder, merge = Decoder(), Mock(return_value=(read(SCENE), []))
+    kept = [InputFile(b"", identity=name) for name in "ab"]
+    for options in (TonemapOptions(), TonemapOptions(detail=2)):
+        decoder.merged(kept, options, merge)
+    assert merge.call_count == 1
+    decoder.merged(kept, TonemapOptions(reference=2), merge)
+    for _ in range(2):
+        decoder.merged([InputFile(b"")] * 2, TonemapOptions(), merge)
+    assert merge.call_count == 4
 
 
 def test_a_draft_changes_no_pixel_of_the_result():
