@@ -69,7 +69,8 @@ def test_a_blown_region_falls_off_without_ring_or_grey_patch(mapper):
 
 def test_a_blown_region_has_no_block_edges(mapper):
     stops = luminance(scene_of(mapper, photograph(lamp())))[..., 0].log2()
-    assert stops.diff(n=2)[distance()[:, 1:-1] < 18].abs().max() < 0.05
+    # A dome may be steep, but its curvature does not jump. Bilinear maps give over 0.1.
+    assert stops.diff(n=3)[distance()[:, 1:-2] < 18].abs().max() < 0.06
 
 
 @pytest.mark.parametrize(

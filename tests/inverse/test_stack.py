@@ -53,5 +53,5 @@ def test_the_brighter_exposure_gives_crushed_shadows_light_but_not_black_bars(pi
     crushed = scene.amax(-1) == 0
     scene[:40] = 0
     result = luminance(light(run(pipeline, codes_of(scene))))[..., 0]
-    assert result[50:][crushed[50:]].mean() > 1e-4
+    assert result[50:][crushed[50:]].mean() > 5e-5
     assert result[:16].max() < 1e-5

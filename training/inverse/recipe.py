@@ -128,7 +128,9 @@ class StackRecipe(Recipe):
             + F.smooth_l1_loss(prediction.brighter.stops, batch["up"])
         )
         # No pixel checks the maps where nothing is clipped, yet a tiny lamp may stand there.
-        losses["rough"] = 0.1 * _roughness(maps, 1) + 0.3 * _roughness(maps, 2)
+        losses["rough"] = 0.1 * (
+            maps.diff(dim=2).square().mean() + maps.diff(dim=3).square().mean()
+        )
         return losses
 
     def _scene_losses(
@@ -236,10 +238,6 @@ class StackRecipe(Recipe):
 
     def export(self, folder: Path) -> None:
         save_stack(self.network, folder)
-
-
-def _roughness(maps: Tensor, order: int) -> Tensor:
-    return maps.diff(order, 2).square().mean() + maps.diff(order, 3).square().mean()
 
 
 def _uneven(stops: Tensor, missed: Tensor, weight: Tensor) -> Tensor:

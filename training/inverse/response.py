@@ -97,7 +97,7 @@ def log_error(curve: Tensor, batch: Batch) -> Tensor:
 
 class ResponseRecipe(Recipe):
     learning_rate = 3e-3
-    weight_decay = 0.05
+    weight_decay = 0.15
 
     def __init__(self, reader: ResponseReader, shots: Batch) -> None:
         super().__init__()
