@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from models.replay import constant
+from models.constants import constant
 
 # Straight lines between this many points of a spline cannot be told from the spline.
 _POINTS_ACROSS = 512

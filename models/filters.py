@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from models.replay import constant
+from models.constants import constant
 
 _PIECE = 48
 

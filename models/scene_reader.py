@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import hardsigmoid, hardswish, relu
 
-from models.replay import on_device
+from models.constants import on_device
 from models.weights import WEIGHTS, load_network
 
 BUNDLED = WEIGHTS / "scene-reader.safetensors"

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from models.colour import luminance
+from models.constants import on_device
 from models.inverse.blocks import zeroed
 from models.inverse.evidence import on_grid
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.stack import level_of, smoothstep
-from models.replay import on_device
 from models.scene_reader import Features
 
 _RANKS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)

@@ -14,7 +14,6 @@ from models.inverse.look import Look
 from models.inverse.network import Architecture, Stack, StackNetwork
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.stack import smoothstep
-from models.replay import replayed
 from models.scene_reader import Features, scene_reader
 from models.weights import WEIGHTS, Weights, load_network, model_version, read_weights, save_weights
 
@@ -69,17 +68,13 @@ class InverseToneMapper:
         Averages would mix clipped pixels with others, which looks like a camera's shoulder.
         """
         planes = _planes(photo)
-        return Expansion(planes, *self._read(planes, look, full_circle))
-
-    @replayed
-    def _read(self, planes: Tensor, look: Look | None, full_circle: bool) -> tuple[Look, Stack]:
         scene = read_scene(planes)
         look = look or self._look(planes, scene)
         stack = self._stack(planes, scene, look)
         if full_circle:
             turned = planes.roll(P.working_side // 2, -1)
             stack = _without_seam(stack, self._stack(turned, read_scene(turned), look))
-        return look, stack
+        return Expansion(planes, look, stack)
 
     @torch.no_grad()
     def look(self, photo: Tensor) -> Look:

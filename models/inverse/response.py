@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from models.colour import srgb_decode
+from models.constants import constant, on_device
 from models.inverse.blocks import zeroed
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.statistics import (
@@ -14,7 +15,6 @@ from models.inverse.statistics import (
     lattices,
     level_statistics,
 )
-from models.replay import constant, on_device
 
 
 def straightened(curve: Tensor) -> Tensor:

@@ -6,10 +6,10 @@ Pixels are (..., 3, H, W). The maps are in stops, and each acts only where the p
 import torch
 from torch import Tensor
 
+from models.constants import constant
 from models.inverse.parameters import PARAMETERS as P
 from models.inverse.response import level_light
 from models.inverse.statistics import interpolation_weights
-from models.replay import constant
 
 # Highlight maps: red, green and blue where any is clipped, and a core where all three are.
 HIGHLIGHT_MAPS = 4

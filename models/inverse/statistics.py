@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from models.colour import srgb_encode
+from models.constants import constant
 from models.inverse.parameters import PARAMETERS as P
-from models.replay import constant
 
 KINDS = 12
 

@@ -13,13 +13,11 @@ from torch import Tensor
 
 from models.colour import srgb_decode
 from models.filters import greatest_around, local_line
-from models.replay import replayed
 from models.tonemap.grid import BilateralGrid
 from models.tonemap.parameters import Fit
 from models.tonemap.shoulder import tones_of
 
 
-@replayed
 def fit_line(stops: Tensor, draft: Tensor, detail: Tensor, hardness: Tensor, fit: Fit) -> Tensor:
     """(2, h, w): the slope and offset that turn the scene's stops into tones, at each place."""
     target = tones_of(srgb_decode(draft), hardness, fit.black, fit.white)

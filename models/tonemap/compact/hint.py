@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from models.filters import gaussian_blur
-from models.replay import replayed
 from models.scene_reader import SceneReader
 from models.tonemap.backbone import Controls
 from models.tonemap.compact.curves import metered
@@ -49,14 +48,12 @@ class Hint(NamedTuple):
         return cls(survey, look._replace(cast=cast), codes)
 
 
-@replayed
 def _read(survey: Survey, reader: SceneReader, finisher: Finisher) -> tuple[Tensor, Tensor]:
     """What the reader sees in each part, and what that leads the finisher to expect."""
     features = reader(survey.view())
     return features.parts, finisher.probe(gist(features))
 
 
-@replayed
 def _finished(
     finisher: Finisher,
     survey: Survey,

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from models.colour import srgb_encode
-from models.replay import on_device
+from models.constants import on_device
 from models.tonemap.compact.blocks import perceptron
 from models.tonemap.compact.survey import Survey
 from models.tonemap.parameters import PARAMETERS as P

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle, silu
 
-from models.replay import replayed
 from models.tonemap.compact.blocks import Downsample, ResidualBlock, TimeEmbedding
 from models.tonemap.compact.finisher import Finisher
 
@@ -128,7 +127,6 @@ class DualControlNetwork(nn.Module):
         self.control = ControlBranch(shape)
         self.finisher = Finisher()
 
-    @replayed
     def forward(self, z: Tensor, t: Tensor, hints: tuple[Tensor, Tensor] | None) -> Tensor:
         time = self.generation.time(t)
         residuals = None if hints is None else self.control(z, time, hints)

@@ -9,7 +9,6 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from models.colour import luminance, srgb_encode
 from models.filters import gaussian_blur
-from models.replay import replayed
 from models.tonemap.parameters import PARAMETERS as P
 
 RANKS = 256
@@ -39,20 +38,14 @@ class Survey(NamedTuple):
         """`scale` is another survey's anchor and floor."""
         y = luminance(scenes, dim=1).clamp(1e-37, 1e37).log2()
         lit = y >= y.amax((2, 3), keepdim=True) + math.log2(P.deepest / 64)
-        return cls._of(scenes, y, lit, int(lit.sum((1, 2, 3)).min()) // _SAMPLE, scale)
-
-    @staticmethod
-    @replayed
-    def _of(
-        scenes: Tensor, y: Tensor, lit: Tensor, samples: int, scale: tuple[Tensor, Tensor] | None
-    ) -> "Survey":
+        samples = int(lit.sum((1, 2, 3)).min()) // _SAMPLE
         ranked = _quantiles(y, lit, samples)
         low = ranked[:, RANKS // 20, None] + math.log2(P.floor_share)
         mean = torch.logaddexp2(ranked, low).mean(1, keepdim=True)
         anchor, floor = scale or (mean, low - mean)
         stops = torch.logaddexp2(y - anchor[..., None, None], floor[..., None, None])
         ranked = torch.logaddexp2(ranked - anchor, floor)
-        return Survey(scenes, anchor, floor, stops, regions_of(stops), lit, ranked, samples)
+        return cls(scenes, anchor, floor, stops, regions_of(stops), lit, ranked, samples)
 
     def mean(self, image: Tensor) -> Tensor:
         return (image * self.lit).sum((2, 3)) / self.lit.sum((2, 3))
