@@ -11,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from evaluation.panoramas import Light
+from imaging.colour import brightest_channel
 from models.colour import BT709_LUMINANCE, srgb_decode
 from models.inverse.parameters import PARAMETERS as P
 
@@ -96,7 +97,7 @@ def random_response(rng: Generator) -> Light:
 
 def expose(scene: Light, clipped: float) -> Light:
     """Scale a scene so that this share of its pixels has a channel above 1."""
-    peak = np.maximum(np.maximum(scene[..., 0], scene[..., 1]), scene[..., 2]).ravel()
+    peak = brightest_channel(scene).ravel()
     rank = round((1 - clipped) * (peak.size - 1))
     return scene / max(float(np.partition(peak, rank)[rank]), 1e-9)
 

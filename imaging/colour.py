@@ -217,4 +217,7 @@ def luminance(strip: Floats) -> Floats:
 
 
 def brightest_channel(strip: Samples) -> Floats:
-    return np.asarray(np.maximum(np.maximum(strip[..., 0], strip[..., 1]), strip[..., 2]))
+    # Nested in one line, these calls take mypy minutes.
+    brighter: Floats = np.maximum(strip[..., 0], strip[..., 1])
+    brightest: Floats = np.maximum(brighter, strip[..., 2])
+    return brightest
