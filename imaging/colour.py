@@ -217,7 +217,7 @@ def luminance(strip: Floats) -> Floats:
 
 
 def brightest_channel(strip: Samples) -> Floats:
-    # Nested in one line, these calls take mypy minutes.
+    # Nested in one line, such calls take mypy minutes.
     brighter: Floats = np.maximum(strip[..., 0], strip[..., 1])
     brightest: Floats = np.maximum(brighter, strip[..., 2])
     return brightest

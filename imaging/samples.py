@@ -87,7 +87,8 @@ def unpremultiplied(samples: Samples, bits: int) -> Samples:
     # A glow has more light than cover, and straight alpha has to rise to carry it.
     alpha, full = reduce(np.maximum, colours, alpha), 2**bits - 1
     planes = [cv2.divide(plane, alpha, scale=full, dtype=depth) for plane in colours]
-    return np.asarray(np.minimum(cv2.merge([*planes, alpha]), full))
+    merged: Samples = cv2.merge([*planes, alpha])
+    return merged.clip(max=full)
 
 
 def _alpha(samples: Samples, bits: int | None) -> Samples | None:
@@ -101,7 +102,9 @@ def _alpha(samples: Samples, bits: int | None) -> Samples | None:
         return None
     if bits is None:
         cover = to_float(alpha)
-        return np.fmin(np.maximum(cover, 0, out=cover), 1, out=cover)  # NaN becomes 1.
+        np.maximum(cover, 0, out=cover)
+        np.fmin(cover, 1, out=cover)  # NaN becomes 1.
+        return cover
     if bits == 8 * alpha.itemsize:
         return alpha
     return cast_to_16_bits(alpha, bits)

@@ -62,7 +62,8 @@ def assert_serves(command, home, cwd):
 
 
 def test_make_run_serves_the_page_and_runs_both_jobs(tmp_path):
-    assert_serves(["make", "run"], tmp_path, ROOT)
+    # `make test` would pass its own ARGS down.
+    assert_serves(["make", "run", "ARGS="], tmp_path, ROOT)
 
 
 @pytest.mark.parametrize("source", ["wheel", f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])

@@ -73,8 +73,11 @@ def _gain_map(fields: BytesIO) -> Change:
     def along_rows(table: Samples, places: Samples, origin: float, step: float) -> Samples:
         last = len(table) - 1
         index = np.interp(places, (origin, origin + last * step), (0, last))
-        before, share = index.astype(int), (index % 1).astype(np.float32)[:, None]
-        return np.asarray(table[before] * (1 - share) + table[np.minimum(before + 1, last)] * share)
+        before: Samples = index.astype(int)
+        after: Samples = np.minimum(before + 1, last)
+        share: Samples = (index % 1).astype(np.float32)[:, None]
+        first, second = table[before] * (1 - share), table[after] * share
+        return np.asarray(first + second)
 
     def change(values: Floats, y: Samples, x: Samples, plane: int) -> Samples:
         rows = along_rows(gains[..., min(plane, planes - 1)], y, top, step_y)
