@@ -74,8 +74,9 @@ def numbers(page: TiffPage, name: str, *default: float) -> Samples:
         # tifffile gives only the first half of a long list of fractions.
         file, kind = page.parent.filehandle, "u4" if tag.dtype == DATATYPE.RATIONAL else "i4"
         file.seek(tag.valueoffset)
-        pairs = file.read_array(page.parent.byteorder + kind, 2 * tag.count)
-        return np.asarray(pairs[::2] / np.maximum(pairs[1::2], 1))
+        pairs: Samples = file.read_array(page.parent.byteorder + kind, 2 * tag.count)
+        divisors: Samples = pairs[1::2].clip(min=1)
+        return np.asarray(pairs[::2] / divisors)
     return np.array(list(tag.value) if isinstance(tag.value, bytes) else tag.value, "f8").ravel()
 
 
