@@ -43,12 +43,16 @@ def make_bucket(endpoint):
         config=Config(retries={"total_max_attempts": 1}, defaults_mode="legacy"),
     )
 
-    def created():
-        with suppress(BotoCoreError, ClientError):
-            return s3.create_bucket(Bucket="photos")
+    def once_it_works(call, **arguments):
+        def attempt():
+            with suppress(BotoCoreError, ClientError):
+                return call(Bucket="photos", **arguments)
 
-    until(created)
-    s3.put_object(Bucket="photos", Key="hdr/notes.txt", Body=b"not the service's")
+        until(attempt)
+
+    # It makes buckets a moment before it has a volume to store objects in.
+    once_it_works(s3.create_bucket)
+    once_it_works(s3.put_object, Key="hdr/notes.txt", Body=b"not the service's")
     return s3
 
 
