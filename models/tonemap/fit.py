@@ -18,7 +18,7 @@ from models.tonemap.parameters import Fit
 from models.tonemap.shoulder import tones_of
 
 
-def fit_line(stops: Tensor, draft: Tensor, detail: Tensor, hardness: Tensor, fit: Fit) -> Tensor:
+def fit_line(stops: Tensor, draft: Tensor, detail: float, hardness: float, fit: Fit) -> Tensor:
     """(2, h, w): the slope and offset that turn the scene's stops into tones, at each place."""
     target = tones_of(srgb_decode(draft), hardness, fit.black, fit.white)
     # Flat pixels outvote all others, so what is flat in the scene comes out flat, with no halo.

@@ -51,7 +51,7 @@ class BilateralGrid:
         bends = steps.diff(dim=0)
         # The slight cost on steps settles the bins that no pixel reaches.
         normal = counts.diag() + steps.T @ ((1e-5 - shared)[:, None] * steps)
-        curve, _ = torch.linalg.solve_ex(normal + self.fit.stiffness * bends.T @ bends, sums)
+        curve = torch.linalg.solve(normal + self.fit.stiffness * bends.T @ bends, sums)
         rises = curve.diff().clamp_min(least_slope * self.spacing)
         rising = torch.cat([curve.new_zeros(1), rises.cumsum(0)])
         rising += ((curve - rising) * counts).sum()

@@ -95,8 +95,8 @@ class ToneMapper:
             draft = luma(self.draft(conditions, controls, on_progress))
             if plan.hint is not None:
                 draft = _towards(extended(plan.hint), draft, plan.share)
-        detail, hardness = draft.new_tensor([controls.detail * plan.crispness, plan.hardness])
-        line = fit_line(extended(plan.levels.stops), draft, detail, hardness, fit)
+        detail = controls.detail * plan.crispness
+        line = fit_line(extended(plan.levels.stops), draft, detail, plan.hardness, fit)
         return panorama.unwrapped(line) if circle else line
 
 

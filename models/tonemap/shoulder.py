@@ -24,6 +24,6 @@ def shown_(scaled: Tensor, hardness: float) -> Tensor:
     return scaled.sub_(excess).mul_(1 / hardness).exp2_()
 
 
-def tones_of(light: Tensor, hardness: Tensor, black: float, white: float) -> Tensor:
+def tones_of(light: Tensor, hardness: float, black: float, white: float) -> Tensor:
     """The inverse. `black` and `white` keep it finite at the two ends."""
     return torch.log2(light + black) - torch.log2(1 + white - light**hardness) / hardness
